@@ -1,0 +1,81 @@
+"""Finding faces."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdk.backends.onnx import OnnxModel
+from sdk.box import Box, Face
+from sdk.bundle import FINDER, Bundle
+from sdk.errors import BackendError
+from sdk.preprocess import Image, model_input, shrink_for_finder
+
+# Cells this far below the threshold cannot start a face, but still help to place one.
+_SUPPORT_LOGITS = 1.5
+_SAME_FACE_REACH = 0.4
+# The network gives the turn at the scale of its other outputs, with which it shares an INT8 range.
+TURN_GAIN = 4.0
+
+
+class FaceFinder:
+    """A bundle's finder. It always runs on the CPU, so every backend judges the same crop."""
+
+    def __init__(self, bundle: Bundle, *, threads: int = 1) -> None:
+        self._model = OnnxModel(bundle.members[FINDER], threads=threads)
+        self._settings = bundle.finder
+
+    def __call__(self, frame_bgr: Image) -> list[Face]:
+        small = shrink_for_finder(frame_bgr, self._settings.area_px)
+        logits, geometry = self._model(model_input(small))
+        if not math.isfinite(logits.sum() + geometry.sum()):
+            raise BackendError("The face finder gave NaN; export the bundle again.")
+        return decode_faces(logits, geometry, frame_bgr.shape, self._settings.min_confidence)
+
+
+def decode_faces(
+    logits: NDArray[np.float32],
+    geometry: NDArray[np.float32],
+    frame_shape: tuple[int, ...],
+    min_confidence: float,
+) -> list[Face]:
+    """Faces inside the frame, largest first, from the finder's two outputs.
+
+    Each box is the weighted mean of the cells that saw that face, which steadies it.
+    """
+    rows, columns = logits.shape[2:]
+    needed = math.log(min_confidence / (1 - min_confidence))
+    cells = np.flatnonzero(logits > needed - _SUPPORT_LOGITS)
+    strengths, shapes = logits.ravel()[cells].tolist(), geometry.reshape(5, -1).T[cells].tolist()
+    # Plain Python, because a frame has a handful of cells and each numpy call costs more.
+    faces: list[list[float]] = []
+    for logit, cell, (dx, dy, log_w, log_h, turn) in sorted(
+        zip(strengths, cells.tolist(), shapes, strict=True), reverse=True
+    ):
+        x, y = cell % columns + 0.5 + dx, cell // columns + 0.5 + dy
+        w, h, weight = math.exp(log_w), math.exp(log_h), 1 / (1 + math.exp(-logit))
+        for face in faces:
+            reach_x, reach_y = _SAME_FACE_REACH * face[2], _SAME_FACE_REACH * face[3]
+            if abs(x - face[0]) < reach_x and abs(y - face[1]) < reach_y:
+                face[5] += weight
+                share = weight / face[5]
+                for index, value in enumerate((x, y, w, h, turn)):
+                    face[index] += share * (value - face[index])
+                break
+        else:
+            if logit >= needed:
+                faces.append([x, y, w, h, turn, weight])
+    across, down = frame_shape[1] / columns, frame_shape[0] / rows
+    found = (
+        Face(Box.around(x * across, y * down, w * across, h * down), turn / TURN_GAIN)
+        for x, y, w, h, turn, _ in faces
+    )
+    return largest_first(found, frame_shape)
+
+
+def largest_first(faces: Iterable[Face], frame_shape: tuple[int, ...]) -> list[Face]:
+    inside = (face.within(frame_shape) for face in faces)
+    return sorted((face for face in inside if face.box.area), key=lambda face: -face.box.area)

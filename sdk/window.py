@@ -1,0 +1,76 @@
+"""The run of frames that one verdict rests on: one face, seen afresh, without a break."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from sdk.box import Box
+from sdk.preprocess import Image
+from sdk.settings import Policy
+
+_LOOK_PX = 12
+# Mean change in grey levels. Sensor noise alone exceeds it; a codec redrawing one frame does not.
+_REPEAT_LEVELS = 0.25
+
+
+class Window:
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self._scores: deque[float] = deque(maxlen=policy.window)
+        self._patches: deque[Image] = deque(maxlen=policy.window)
+        self._last_face: tuple[Box, NDArray[np.float32]] | None = None
+        self._counted_at_s = -math.inf
+
+    @property
+    def progress(self) -> float:
+        return len(self._scores) / self._policy.window
+
+    @property
+    def mean(self) -> float | None:
+        return math.fsum(self._scores) / len(self._scores) if self._scores else None
+
+    def clear(self) -> None:
+        # The patches stay, so that a frozen frame cannot start the next window either.
+        self._scores.clear()
+
+    def is_stale(self, timestamp_s: float) -> bool:
+        gap_s = timestamp_s - self._counted_at_s
+        return bool(self._scores) and not 0 <= gap_s <= self._policy.max_gap_s
+
+    def follow(self, box: Box, patch_bgr: Image, *, usable: bool) -> bool:
+        """Whether this can be the face of the last usable frame.
+
+        An unusable frame is never the reference, or a blur could bridge two faces.
+        """
+        before, look = self._last_face, appearance(patch_bgr)
+        if usable:
+            self._last_face = box, look
+        return before is None or (
+            box.iou(before[0]) >= self._policy.min_overlap
+            and float(look @ before[1]) >= self._policy.min_likeness
+        )
+
+    def count(self, patch_bgr: Image, score: float, timestamp_s: float) -> bool:
+        """Add a frame's score, unless the frame repeats one that was counted."""
+        least_change = _REPEAT_LEVELS * patch_bgr.size
+        for seen in self._patches:
+            if cv2.norm(patch_bgr, seen, cv2.NORM_L1) < least_change:
+                return False
+        self._scores.append(score)
+        self._patches.append(patch_bgr)
+        self._counted_at_s = timestamp_s
+        return True
+
+
+def appearance(patch_bgr: Image) -> NDArray[np.float32]:
+    """A coarse unit vector; the dot product of two is their correlation, whatever the exposure."""
+    half = cv2.resize(patch_bgr, (2 * _LOOK_PX, 2 * _LOOK_PX))
+    look = cv2.resize(half, (_LOOK_PX, _LOOK_PX)).astype(np.float32).ravel()
+    look -= look.sum() / look.size
+    look /= math.sqrt(look @ look) + 1e-6
+    return look
