@@ -1,0 +1,65 @@
+"""What cameras and rooms do to a picture. Applied to both classes, so none of it is a cue."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+
+from sdk.preprocess import Image
+
+_LEVELS = np.linspace(0, 1, 256, dtype=np.float32)[:, None]
+
+
+def tone(picture: Image, *, gain: ArrayLike, gamma: float = 1.0, black: float = 0.0) -> Image:
+    """black + (1 − black) · gain · level^gamma, with one gain or one for each channel."""
+    curve = black + (1 - black) * np.broadcast_to(gain, 3) * _LEVELS**gamma
+    return cv2.LUT(picture, np.clip(curve * 255 + 0.5, 0, 255).astype(np.uint8)[:, None])
+
+
+def saturate(picture: Image, amount: float) -> Image:
+    grey = cv2.cvtColor(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
+    return cv2.addWeighted(picture, amount, grey, 1 - amount, 0)
+
+
+def smooth_field(rng: Generator, shape: tuple[int, ...], *, cells: int = 3) -> Image:
+    """Random bytes that vary slowly across a picture, equal in the three channels."""
+    coarse = np.repeat(rng.integers(0, 256, (cells, cells, 1), np.uint8), 3, axis=2)
+    return cv2.resize(coarse, (shape[1], shape[0]), interpolation=cv2.INTER_LINEAR)
+
+
+def shade(picture: Image, rng: Generator, depth: float) -> Image:
+    """Uneven light, which darkens by at most `depth`."""
+    field = cv2.convertScaleAbs(smooth_field(rng, picture.shape), None, depth, 255 * (1 - depth))
+    return cv2.multiply(picture, field, scale=1 / (255 * (1 - depth / 2)))
+
+
+def photograph(picture: Image, rng: Generator) -> Image:
+    """The picture as some other camera, in some other light, might have taken it."""
+    if rng.random() < 0.3:
+        picture = shade(picture, rng, rng.uniform(0.2, 0.7))
+    if rng.random() < 0.85:
+        exposure = rng.uniform(0.25, 0.7) if rng.random() < 0.15 else rng.uniform(0.75, 1.3)
+        picture = tone(
+            picture,
+            gain=exposure * np.exp(rng.normal(0, 0.06, 3)),
+            gamma=float(np.exp(rng.normal(0, 0.22))),
+            black=rng.uniform(-0.08, 0.2) if rng.random() < 0.35 else 0.0,
+        )
+    if rng.random() < 0.6:
+        picture = saturate(picture, rng.uniform(0.45, 1.45))
+    focus = rng.random()
+    if focus < 0.45:
+        blurred = cv2.GaussianBlur(picture, (5, 5), rng.uniform(0.4, 1.4))
+        picture = blurred if focus < 0.3 else cv2.addWeighted(picture, 1.7, blurred, -0.7, 0)
+    if rng.random() < 0.35:
+        grain = np.frombuffer(rng.bytes(picture.size), np.uint8).reshape(picture.shape)
+        strength = rng.uniform(0.01, 0.09)
+        picture = cv2.addWeighted(picture, 1, grain, strength, -127.5 * strength)
+    if rng.random() < 0.35:
+        _, encoded = cv2.imencode(
+            ".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(30, 92))]
+        )
+        picture = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))
+    return picture

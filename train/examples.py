@@ -1,0 +1,111 @@
+"""Augmented crops of bona fide faces, real attacks and simulated ones."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import cv2
+from numpy.random import Generator
+
+from sdk.box import Box
+from sdk.errors import DataError
+from sdk.labels import Label
+from sdk.preprocess import Crop, Image, crop_face, crop_region
+from train.camera_effects import photograph
+from train.pictures import Picture, Pool
+from train.recipes import StudentRecipe
+from train.simulated_attacks import simulate_attack, simulate_close_screen
+from train.surroundings import draw_fingers, furnish
+
+_SWAPPED_CHANNELS_SHARE = 0.04
+_SCREEN_SHARE = 0.6
+_SOURCE_BALANCE = 0.5
+_CLOSEST_CONTEXT = 1.5
+
+
+class Examples:
+    def __init__(self, recipe: StudentRecipe, train: Sequence[Picture]) -> None:
+        self._recipe = recipe
+        self._bona_fide, self._attacks = (
+            Pool([p for p in train if p.sample.label is label], balance=_SOURCE_BALANCE)
+            for label in (Label.BONA_FIDE, Label.ATTACK)
+        )
+        if not (self._bona_fide and self._attacks):
+            raise DataError(
+                f"Training found {len(self._bona_fide)} bona fide and {len(self._attacks)} attack "
+                "faces; it needs both kinds."
+            )
+
+    def draw(self, rng: Generator, *, live: bool) -> Image:
+        """One augmented crop. Everything after the choice of scene is blind to the label."""
+        size_px = self._recipe.size_px
+        view = Crop(min(1024, round(size_px * rng.uniform(0.7, 1.7))), self._context(rng))
+        if live:
+            scene = self._person(view, rng)
+        elif rng.random() < _SWAPPED_CHANNELS_SHARE:
+            # An integrator who passes RGB for BGR must not make attacks easier.
+            pool = self._bona_fide if rng.random() < 0.5 else self._attacks
+            scene = cv2.cvtColor(_view(pool.draw(rng), view, rng)[0], cv2.COLOR_BGR2RGB)
+        elif rng.random() < self._recipe.simulated_share:
+            scene = self._simulated(view, rng)
+        else:
+            scene, _ = _view(self._attacks.draw(rng), view, rng)
+        if rng.random() < 0.5:
+            scene = cv2.flip(scene, 1)
+        if rng.random() < 0.5:
+            turn = cv2.getRotationMatrix2D((view.size_px / 2,) * 2, rng.normal(0, 6), 1.05)
+            scene = cv2.warpAffine(scene, turn, scene.shape[:2], borderMode=cv2.BORDER_REFLECT)
+        return cv2.resize(photograph(scene, rng), (size_px, size_px))
+
+    def _context(self, rng: Generator) -> float:
+        """Often less than the model's own, as when a face is close, so distance is no cue."""
+        context = self._recipe.context
+        if rng.random() < 0.25:
+            return rng.uniform(min(_CLOSEST_CONTEXT, context), context)
+        return context * rng.uniform(0.85, 1.15)
+
+    def _person(self, view: Crop, rng: Generator) -> Image:
+        """A bona fide scene, often with more behind the person than there was."""
+        scene, face = _view(self._bona_fide.draw(rng), view, rng)
+        if rng.random() < self._recipe.furnished_share:
+            room, _ = _view(self._bona_fide.draw(rng), view, rng, wander=2.0)
+            scene = furnish(scene, face, cv2.flip(room, 0), rng)
+        if rng.random() < 0.1:
+            x, y = face.centre + face.size * rng.uniform((0.6, 0), (1.2, 1)) * (
+                rng.choice((-1, 1)),
+                1,
+            )
+            thickness = face.size * rng.uniform(0.12, 0.25)
+            draw_fingers(scene, [(x, y + n * thickness) for n in range(4)], thickness, rng)
+        return scene
+
+    def _simulated(self, view: Crop, rng: Generator) -> Image:
+        if rng.random() < self._recipe.edgeless_share:
+            return simulate_close_screen(self._person(view, rng), rng)
+        shown = self._bona_fide.draw(rng)
+        portrait, face = shown.frame_bgr(), shown.box
+        room, _ = _view(self._bona_fide.draw(rng), view, rng, wander=1.0)
+        # A portrait with little around its face is seen that closely as an attack too.
+        context = min(view.context, min(portrait.shape[:2]) / face.size * rng.uniform(1, 1.4))
+        side = view.size_px / context
+        centre = view.size_px * rng.normal(0.5, 0.06, 2)
+        placed = Box.around(centre[0], centre[1], side, side)
+        screen = rng.random() < _SCREEN_SHARE
+        return simulate_attack(portrait, face, room, placed, rng, screen=screen)
+
+
+def _view(
+    picture: Picture, view: Crop, rng: Generator, *, wander: float | None = None
+) -> tuple[Image, Box]:
+    """The crop about a point near the face, and where the face is in it."""
+    frame_bgr, face = picture.frame_bgr(), picture.box
+    wander = wander or (0.1 if rng.random() < 0.7 else 0.35)
+    aim_x, aim_y = face.centre + rng.normal(0, wander * face.size, 2)
+    aim = Box.around(aim_x, aim_y, face.w, face.h)
+    region = crop_region(frame_bgr.shape, aim, view.context)
+    if wander < 1 and region.intersection(face).area < 0.9 * face.area:
+        aim, region = face, crop_region(frame_bgr.shape, face, view.context)
+    scale = view.size_px / region.w
+    (x, y), w, h = face.centre, max(2, face.w * scale), max(2, face.h * scale)
+    seen = Box.around((x - region.x) * scale, (y - region.y) * scale, w, h)
+    return crop_face(frame_bgr, aim, view), seen

@@ -1,0 +1,29 @@
+"""The small liveness model that ships."""
+
+from __future__ import annotations
+
+from torch import Tensor, nn
+
+from train.models.fbc import FactorizedBilinearCoding
+from train.models.trunks import MobileTrunk
+from train.recipes import StudentRecipe
+
+# A unit-length code gives tiny logits, which would take most of a short run to grow.
+_LOGIT_GAIN = 8.0
+
+
+class Student(nn.Module):
+    """(N, size, size, 4) uint8 crops to (N,) logits; higher is more live."""
+
+    def __init__(self, recipe: StudentRecipe, *, pretrained: bool) -> None:
+        super().__init__()
+        self.trunk = MobileTrunk(recipe.trunk, stages=recipe.trunk_stages, pretrained=pretrained)
+        self.fbc = FactorizedBilinearCoding(
+            self.trunk.channels, atoms=recipe.atoms, rank=recipe.rank, sparsity=recipe.sparsity
+        )
+        self.classifier = nn.Linear(recipe.atoms, 1)
+
+    def forward(self, crops_bgrx: Tensor) -> Tensor:
+        features = self.trunk(crops_bgrx)
+        logits: Tensor = self.classifier(self.fbc(features, features))
+        return _LOGIT_GAIN * logits.float().squeeze(1)

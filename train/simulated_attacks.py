@@ -1,0 +1,201 @@
+"""Simulated screens and prints, so that the faces seen as bona fide are seen as attacks too."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from sdk.box import Box
+from sdk.preprocess import Image
+from train.camera_effects import saturate, shade, smooth_field, tone
+from train.surroundings import draw_fingers
+
+Colour = tuple[int, ...]
+
+
+def simulate_attack(
+    portrait_bgr: Image, face: Box, room_bgr: Image, placed: Box, rng: Generator, *, screen: bool
+) -> Image:
+    """`room_bgr` with a screen or print of the portrait held up in it, the face at `placed`."""
+    photo, face = _framed(portrait_bgr, face, placed.size, rng)
+    if screen:
+        medium, outline, face = _on_screen(photo, face, rng)
+        # The camera exposes for the bright screen, which dims the room.
+        room_bgr = tone(room_bgr, gain=rng.uniform(0.15, 1) if rng.random() < 0.5 else 1.0)
+    else:
+        medium, outline, face = _on_paper(photo, face, rng)
+    if rng.random() < 0.4:
+        room_bgr = cv2.GaussianBlur(room_bgr, (5, 5), rng.uniform(0.6, 2))
+    return _hold_up(medium, outline, face, room_bgr, placed, rng)
+
+
+def simulate_close_screen(scene_bgr: Image, rng: Generator) -> Image:
+    """A screen so near that no edge shows, which leaves its softness, haze and reflections."""
+    softness = rng.uniform(0.7, 1.8) * len(scene_bgr) / 128
+    shown = cv2.GaussianBlur(_backlit(scene_bgr, rng), (0, 0), softness)
+    return _with_glare(shown, rng)
+
+
+def _backlit(photo: Image, rng: Generator) -> Image:
+    cast = np.exp(rng.normal((0.07, 0, -0.02), 0.07))
+    photo = tone(
+        saturate(photo, rng.uniform(0.6, 1.6)),
+        gain=cast * rng.uniform(0.7, 1.6),
+        gamma=float(np.exp(rng.normal(0.05, 0.28))),
+        black=rng.uniform(0, 0.2),
+    )
+    return _with_moire(photo, rng) if rng.random() < 0.4 else photo
+
+
+def _framed(portrait: Image, face: Box, size_px: float, rng: Generator) -> tuple[Image, Box]:
+    """The part of the portrait that the attacker shows, scaled to a face of `size_px`."""
+    centre_x, centre_y = face.centre
+    wide = rng.random() < 0.35
+    left, right = face.size * (rng.uniform(1, 2.4, 2) if wide else rng.uniform(0.55, 1.2, 2))
+    up, down = face.size * (rng.uniform(0.7, 1.4, 2) if wide else rng.uniform(0.8, 2.1, 2))
+    wanted = Box(
+        round(centre_x - left), round(centre_y - up), round(left + right), round(up + down)
+    )
+    x, y, w, h = wanted.intersection(Box(0, 0, portrait.shape[1], portrait.shape[0]))
+    scale = size_px / face.size
+    shape = max(8, round(w * scale)), max(8, round(h * scale))
+    photo = cv2.resize(portrait[y : y + h, x : x + w], shape)
+    return photo, Box.around(
+        (centre_x - x) * scale, (centre_y - y) * scale, face.w * scale, face.h * scale
+    )
+
+
+def _on_screen(photo: Image, face: Box, rng: Generator) -> tuple[Image, Image, Box]:
+    if rng.random() < 0.45:
+        photo, face = _with_app_bars(photo, face, rng)
+    photo = _backlit(photo, rng)
+    if rng.random() < 0.7:
+        photo = cv2.GaussianBlur(photo, (5, 5), rng.uniform(0.4, 1.4))
+    case = _grey(rng, 0, 45) if rng.random() < 0.88 else _grey(rng, 120, 240)
+    radius = round(face.size * rng.uniform(0, 0.25))
+    lit = _rounded(photo.shape, radius)
+    photo = cv2.copyTo(photo, lit, np.full_like(photo, case))
+    side = max(1, round(face.size * rng.uniform(0.02, 0.16)))
+    end = side * (1 if rng.random() < 0.6 else 3)
+    device, face = _bordered(photo, face, end, side, case)
+    if rng.random() < 0.4:
+        cv2.circle(device, (device.shape[1] // 2, end + 3), int(rng.integers(2, 5)), case, -1)
+    if rng.random() < 0.4:
+        rim = (0, 0, device.shape[1], device.shape[0])
+        cv2.rectangle(device, rim, _grey(rng, 50, 200), int(rng.integers(1, 4)))
+    if rng.random() < 0.6:
+        device = _with_glare(device, rng)
+    return device, _rounded(device.shape, radius + side), face
+
+
+def _on_paper(photo: Image, face: Box, rng: Generator) -> tuple[Image, Image, Box]:
+    photo = saturate(photo, 0.0 if rng.random() < 0.12 else rng.uniform(0.45, 1.2))
+    if rng.random() < 0.6:
+        rows, columns = (round(face.size * rng.uniform(0.04, 0.6)) for _ in range(2))
+        photo, face = _bordered(photo, face, rows, columns, (255, 255, 255))
+    photo = tone(
+        cv2.GaussianBlur(photo, (5, 5), rng.uniform(0.3, 1.1)),
+        gain=rng.uniform(0.55, 1) * np.exp(rng.normal(0, 0.05, 3)),
+        gamma=float(np.exp(rng.normal(0, 0.25))),
+        black=rng.uniform(0.04, 0.28),
+    )
+    photo = shade(photo, rng, rng.uniform(0.05, 0.45))
+    if rng.random() < 0.25:
+        photo = _with_glare(photo, rng)
+    outline = np.full(photo.shape[:2], 255, np.uint8)
+    if rng.random() < 0.15:
+        outline[:] = 0
+        axes = face.w * rng.uniform(1.15, 1.6), face.h * rng.uniform(1.2, 1.6)
+        cv2.ellipse(outline, (face.centre, axes, 0), (255,), -1)
+    return photo, outline, face
+
+
+def _with_app_bars(photo: Image, face: Box, rng: Generator) -> tuple[Image, Box]:
+    """A gallery's or browser's bars about the photo, with marks for their text and icons."""
+    background = _grey(rng, 0, 30) if rng.random() < 0.6 else _grey(rng, 215, 255)
+    bar = round(face.size * rng.uniform(0.15, 0.9))
+    margin = round(face.size * rng.uniform(0, 0.4)) if rng.random() < 0.3 else 0
+    page, face = _bordered(photo, face, bar, margin, background)
+    ink = tuple(255 - level for level in background)
+    for _ in range(rng.integers(0, 5)):
+        text = "".join(map(chr, rng.integers(48, 123, rng.integers(1, 12))))
+        row = int(rng.integers(0, bar + 1) + rng.choice((0, page.shape[0] - bar)))
+        start = int(rng.integers(0, page.shape[1])), row
+        cv2.putText(page, text, start, cv2.FONT_HERSHEY_SIMPLEX, face.size / 250, ink)
+    return page, face
+
+
+def _with_moire(photo: Image, rng: Generator) -> Image:
+    rows, columns = (np.arange(length, dtype=np.float32) for length in photo.shape[:2])
+    down, across = (float(value) for value in rng.normal(0, 0.8, 2))
+    bend = float(rng.normal(0, 0.003))
+    phase = (down * rows)[:, None] + across * columns + bend * np.outer(rows, columns)
+    stripes = cv2.cvtColor((128 + 127 * np.sin(phase)).astype(np.uint8), cv2.COLOR_GRAY2BGR)
+    strength = rng.uniform(0.015, 0.08)
+    return cv2.addWeighted(photo, 1, stripes, strength, -128 * strength)
+
+
+def _with_glare(surface: Image, rng: Generator) -> Image:
+    glare = tone(
+        smooth_field(rng, surface.shape, cells=int(rng.integers(2, 6))),
+        gain=rng.uniform(0.1, 0.5) * np.exp(rng.normal(0, 0.1, 3)),
+        gamma=rng.uniform(1, 4),
+    )
+    if rng.random() < 0.35:
+        height, width = surface.shape[:2]
+        lamp = np.zeros_like(glare)
+        place = rng.uniform(0, width), rng.uniform(0, height)
+        axes = width * rng.uniform(0.03, 0.5), width * rng.uniform(0.02, 0.2)
+        cv2.ellipse(lamp, (place, axes, rng.uniform(0, 180)), _grey(rng, 30, 200), -1)
+        glare = cv2.add(glare, cv2.blur(lamp, (5, 5)))
+    return cv2.add(surface, glare)
+
+
+def _hold_up(
+    medium: Image, outline: Image, face: Box, room: Image, placed: Box, rng: Generator
+) -> Image:
+    """Tilt the medium, put it in front of the room, and grip it."""
+    turn = cv2.getRotationMatrix2D((0, 0), rng.normal(0, 6), 1)
+    tilt = np.vstack([turn, [*(rng.normal(0, 0.045, 2) / face.size), 1]])
+    homography = _shift(*placed.centre) @ tilt @ np.linalg.inv(_shift(*face.centre))
+    shape = room.shape[1], room.shape[0]
+    height, width = medium.shape[:2]
+    seen = cv2.warpPerspective(medium, homography, shape, borderMode=cv2.BORDER_REPLICATE)
+    cover = cv2.warpPerspective(outline, homography, shape).astype(np.float32) / 255
+    scene = cv2.blendLinear(seen, room, cover, 1 - cover)
+    if rng.random() < 0.55:
+        edge, first = rng.choice((0, width)), rng.uniform(0.3, 0.8) * height
+        thickness = face.size * rng.uniform(0.16, 0.34)
+        tips = [homography @ (edge, first + n * thickness, 1) for n in range(rng.integers(1, 5))]
+        draw_fingers(scene, [(x / depth, y / depth) for x, y, depth in tips], thickness, rng)
+    return scene
+
+
+def _shift(x: float, y: float) -> Image:
+    return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]])
+
+
+def _grey(rng: Generator, low: int, high: int) -> Colour:
+    return (int(rng.integers(low, high + 1)),) * 3
+
+
+def _bordered(
+    photo: Image, face: Box, rows: int, columns: int, colour: Colour
+) -> tuple[Image, Box]:
+    grown = cv2.copyMakeBorder(
+        photo, rows, rows, columns, columns, cv2.BORDER_CONSTANT, value=colour
+    )
+    return grown, face._replace(x=face.x + columns, y=face.y + rows)
+
+
+def _rounded(shape: tuple[int, ...], radius: int) -> Image:
+    """A mask that fills `shape` but for its corners."""
+    height, width = shape[:2]
+    radius = min(radius, (min(height, width) - 1) // 2)
+    mask = np.zeros((height, width), np.uint8)
+    mask[radius : height - radius] = mask[:, radius : width - radius] = 255
+    for x in (radius, width - 1 - radius):
+        for y in (radius, height - 1 - radius):
+            cv2.circle(mask, (x, y), radius, (255,), -1)
+    return mask
