@@ -1,0 +1,5 @@
+"""Commands for a device and its GPU."""
+
+from collections.abc import Callable
+
+COMMANDS: tuple[Callable[..., None], ...] = ()

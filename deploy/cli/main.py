@@ -1,0 +1,57 @@
+"""The `fas-edge` program."""
+
+from __future__ import annotations
+
+import logging
+import os
+import signal
+import sys
+
+import typer
+
+from deploy.cli import check, device, models, run, site
+from deploy.cli.output import complain
+
+app = typer.Typer(
+    help="Tell a live face from a print or a screen. Try: fas-edge check --demo",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (check.check, run.run, *site.COMMANDS, *device.COMMANDS, *models.COMMANDS):
+    app.command()(command)
+
+
+def main() -> None:
+    _configure_process()
+    try:
+        app()
+    except ImportError as error:
+        if error.name != "cv2" and "cv2" not in (error.path or ""):
+            raise
+        complain(
+            f"OpenCV will not load ({error}); on Debian or Ubuntu run apt install libgl1 "
+            "libglib2.0-0, and on a Jetson make the environment with --system-site-packages."
+        )
+        sys.exit(1)
+    except Exception as error:
+        from sdk.errors import LivenessError
+
+        if not isinstance(error, LivenessError | OSError):
+            raise
+        complain(str(error))
+        sys.exit(1)
+
+
+def _configure_process() -> None:
+    # OpenCV reads these as it loads. Its own messages would only garble ours.
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(2**28))
+    # A service manager's stop then finishes files, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    logging.basicConfig(format="%(message)s", level=logging.WARNING)
+    for package in ("sdk", "train", "quantize", "deploy"):
+        logging.getLogger(package).setLevel(logging.INFO)
