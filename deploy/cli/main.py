@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import sys
+from collections.abc import Callable
 
 import typer
 
@@ -20,7 +21,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (check.check, run.run, *site.COMMANDS, *device.COMMANDS, *models.COMMANDS):
+_JUDGING: tuple[Callable[..., None], ...] = (check.check, run.run)
+for command in _JUDGING + site.COMMANDS + device.COMMANDS + models.COMMANDS:
     app.command()(command)
 
 
