@@ -25,6 +25,7 @@ MANIFEST = "manifest.json"
 FINDER = "finder.onnx"
 LIVENESS_FP32 = "liveness.fp32.onnx"
 LIVENESS_INT8 = "liveness.int8.onnx"
+LIVENESS_TENSORRT = "liveness.tensorrt.onnx"
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,28 @@
+"""How closely another runtime's scores follow those of the model that is calibrated."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Stray:
+    """Differences in logits, which weigh a high threshold as they do a middling one.
+
+    `bias` is their mean, positive towards live; `spread` their root mean square.
+    """
+
+    bias: float
+    spread: float
+    largest: float
+
+    def __str__(self) -> str:
+        return f"bias {self.bias:+.3f}, spread {self.spread:.3f}, largest {self.largest:.3f}"
+
+
+def measure_stray(*, reference: Sequence[float], candidate: Sequence[float]) -> Stray:
+    moved = np.subtract(candidate, reference)
+    return Stray(float(moved.mean()), float(np.sqrt((moved**2).mean())), float(np.abs(moved).max()))
