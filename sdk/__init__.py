@@ -3,6 +3,7 @@
 from sdk.attempt import Attempt
 from sdk.audit import AuditLog
 from sdk.box import Box
+from sdk.calibration import CalibrationResult, calibrate
 from sdk.camera import Camera
 from sdk.detector import LivenessDetector
 from sdk.drawing import draw_result
@@ -26,6 +27,7 @@ __all__ = [
     "Box",
     "BundleError",
     "CalibrationError",
+    "CalibrationResult",
     "Camera",
     "CameraError",
     "Frame",
@@ -37,6 +39,7 @@ __all__ = [
     "Reason",
     "Result",
     "Verdict",
+    "calibrate",
     "draw_result",
     "read_image",
 ]

@@ -1,4 +1,4 @@
-"""Reading CSV files as spreadsheets save them."""
+"""Reading CSV files as spreadsheets save them, and writing ones that are safe to open there."""
 
 from __future__ import annotations
 
@@ -6,18 +6,26 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 
+import numpy as np
 from charset_normalizer import from_bytes
+from numpy.typing import NDArray
 
+from sdk.atomic import replacing
 from sdk.errors import DataError
 
 MAX_TABLE_BYTES = 512 * 2**20
+MAX_COLUMNS = 256
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_ROWS = 20
+# Few enough rows that they are freed before the garbage collector would visit them.
+_BATCH_ROWS = 256
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
 
 
 @dataclass(frozen=True)
@@ -41,24 +49,99 @@ class Row:
         return value
 
 
-def read_table(path: Path, required: Sequence[str]) -> Iterator[Row]:
-    """Yield the rows under the first line that names every `required` column."""
+@dataclass(frozen=True)
+class Table:
+    """Cells by lower-case column name. It is kept in columns, so that a million rows are quick."""
+
+    path: Path
+    columns: dict[str, list[str]]
+    row_numbers: list[int]
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    def __iter__(self) -> Iterator[Row]:
+        return map(self.row, range(len(self)))
+
+    def row(self, index: int) -> Row:
+        cells = {name: column[index] for name, column in self.columns.items()}
+        return Row(f"{self.path}, row {self.row_numbers[index]}", cells)
+
+    def numbers(self, column: str) -> NDArray[np.float64]:
+        """A whole column of numbers, with NaN for a blank cell."""
+        cells = self.columns[column]
+        joined = "".join(cells)
+        if "," in joined and "." in joined:
+            row = self.row(next(index for index, cell in enumerate(cells) if "," in cell))
+            raise DataError(
+                f"{row.place}: {column} is {row[column]!r}, in a column that also has decimal "
+                "points; write one decimal mark throughout, and no thousands separator."
+            )
+        try:
+            values = np.array([float(cell.replace(",", ".") or "nan") for cell in cells])
+        except ValueError:
+            values = np.full(len(cells), math.nan)
+        for index in np.flatnonzero(~np.isfinite(values)).tolist():
+            if cells[index]:
+                self.row(index).number(column)  # Raises at the first bad cell, naming its row.
+        return values
+
+
+def read_table(path: Path, required: Sequence[str]) -> Table:
+    """The rows under the first line that names every `required` column."""
     text = _read_text(path)
     try:
-        delimiter, skipped, header = _find_header(text, path, required)
-        rows = enumerate(_split(text, delimiter), start=1)
-        for number, raw in islice(rows, skipped, None):
-            cells = [cell.strip() for cell in raw]
-            place = f"{path}, row {number}"
-            if any(cells[len(header) :]):
-                raise DataError(
-                    f"{place} has more cells than the header; quote any cell that holds "
-                    f"{delimiter!r}."
-                )
-            if any(cells) and _names(cells) != header:
-                yield Row(place, dict(zip(header, cells, strict=False)))
+        delimiter, number, header = _find_header(text, path, required)
+        rows = islice(_split(text, delimiter), number, None)
+        table = Table(path, {name: [] for name in header if name}, [])
+        while batch := list(islice(rows, _BATCH_ROWS)):
+            numbers: Sequence[int] = range(number + 1, number + 1 + len(batch))
+            number += len(batch)
+            if not _is_regular(batch, header, required[0]):
+                numbers, batch = _tidied(numbers, batch, header, path, delimiter)
+            table.row_numbers.extend(numbers)
+            for name, cells in zip(header, zip(*batch, strict=True), strict=False):
+                if name:
+                    table.columns[name].extend(map(str.strip, cells))
     except csv.Error as error:
         raise DataError(f"{path} is not a valid CSV ({error}); save it again as CSV.") from error
+    if "'" in text:
+        for column in table.columns.values():
+            column[:] = map(_unguarded, column)
+    return table
+
+
+def has_columns(path: Path, wanted: Sequence[str]) -> bool:
+    try:
+        _find_header(_read_text(path), path, wanted)
+    except (DataError, csv.Error):
+        return False
+    return True
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe, which reading removes."""
+    # Without the byte order mark, Excel takes UTF-8 for its local code page.
+    with (
+        replacing(path) as draft,
+        draft.open("w", encoding="utf-8-sig", errors="replace", newline="") as file,
+    ):
+        # Unquoted text could start a new cell in a spreadsheet that splits at semicolons.
+        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerow(map(_guarded, header))
+        writer.writerows([_guarded(row.get(name, "")) for name in header] for row in rows)
+
+
+def column_name(cell: str) -> str:
+    return re.sub(r"[\s-]+", "_", _unguarded(cell.strip()).lower())
+
+
+def _guarded(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
 def _read_text(path: Path) -> str:
@@ -78,18 +161,43 @@ def _split(text: str, delimiter: str) -> Iterator[list[str]]:
     return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
 
 
-def _names(cells: Sequence[str]) -> list[str]:
-    return [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in cells]
-
-
 def _find_header(text: str, path: Path, required: Sequence[str]) -> tuple[str, int, list[str]]:
     opening = text[:65536]
     for delimiter in _DELIMITERS:
         for number, cells in enumerate(islice(_split(opening, delimiter), _MAX_TITLE_ROWS), 1):
-            header = _names(cells)
+            header = list(map(column_name, cells))
             if set(required) <= set(header):
+                while not header[-1]:
+                    header.pop()
+                if len(header) > MAX_COLUMNS:
+                    raise DataError(f"{path} has over {MAX_COLUMNS} columns; remove some.")
                 for name in header:
                     if name and header.count(name) > 1:
                         raise DataError(f"{path} has two columns named {name!r}; rename one.")
                 return delimiter, number, header
     raise DataError(f"{path} has no header row with the columns {', '.join(required)}; add one.")
+
+
+def _is_regular(batch: list[list[str]], header: list[str], key: str) -> bool:
+    """Whether every row is as wide as the header, and none can be blank or a repeated header."""
+    if set(map(len, batch)) != {len(header)}:
+        return False
+    keys = set(map(itemgetter(header.index(key)), batch))
+    return not any(cell.strip().lower() in ("", key) for cell in keys)
+
+
+def _tidied(
+    numbers: Sequence[int], batch: list[list[str]], header: list[str], path: Path, delimiter: str
+) -> tuple[list[int], list[list[str]]]:
+    kept, width = {}, len(header)
+    for number, raw in zip(numbers, batch, strict=True):
+        cells = [cell.strip() for cell in raw]
+        if any(cells[width:]):
+            raise DataError(
+                f"{path}, row {number} has more cells than the header; quote any cell that holds "
+                f"{delimiter!r}."
+            )
+        cells = cells[:width] + [""] * (width - len(cells))
+        if any(cells) and not all(map(str.__eq__, map(column_name, cells), header)):
+            kept[number] = cells
+    return list(kept), list(kept.values())

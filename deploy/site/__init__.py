@@ -1,0 +1,1 @@
+"""Recording, calibrating and evaluating at the place of use."""
