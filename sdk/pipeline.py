@@ -70,7 +70,7 @@ class Pipeline:
     def observe(self, frame_bgr: Image, boxes: Boxes | None = None) -> Observation:
         faces = self.find(require_frame(frame_bgr), boxes)
         if not faces:
-            return Observation(quality.empty_scene(frame_bgr))
+            return Observation(quality.empty_scene(frame_bgr, self._gates))
         box = faces[0].box
         patch_bgr = quality.face_patch(frame_bgr, box)
         obstacle = quality.obstacle(faces, patch_bgr, frame_bgr.shape, self._gates)

@@ -12,7 +12,7 @@ from sdk.preprocess import Image
 from sdk.result import Reason
 from sdk.settings import Gates
 
-_PATCH_PX = 48
+_PATCH_PX, _PATCH_STEPS = 48, 48
 _BLACK_LEVEL = 20
 
 
@@ -26,16 +26,18 @@ class Exposure(NamedTuple):
 
 
 def face_patch(frame_bgr: Image, box: Box) -> Image:
+    """The face at a fixed size. Edges snap to a grid, so a box's tremor is no new picture."""
     x, y, w, h = box
-    return cv2.resize(frame_bgr[y : y + h, x : x + w], (_PATCH_PX, _PATCH_PX))
+    step = 1 << (min(w, h) // _PATCH_STEPS).bit_length()
+    left, top = x - x % step, y - y % step
+    right, bottom = x + w + -(x + w) % step, y + h + -(y + h) % step
+    return cv2.resize(frame_bgr[top:bottom, left:right], (_PATCH_PX, _PATCH_PX))
 
 
 def measure(patch_bgr: Image) -> Exposure:
     grey = cv2.cvtColor(patch_bgr, cv2.COLOR_BGR2GRAY)
     mean, spread = (value.item() for value in cv2.meanStdDev(grey))
-    # Halving first keeps sensor noise from passing for detail.
-    half = cv2.resize(grey, (_PATCH_PX // 2, _PATCH_PX // 2))
-    detail = cv2.meanStdDev(cv2.Laplacian(half, cv2.CV_16S))[1].item()
+    detail = cv2.meanStdDev(cv2.Laplacian(grey, cv2.CV_16S))[1].item()
     colour = cv2.norm(patch_bgr, cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR), cv2.NORM_L1)
     # Highlights, unlike the mean, show a well-lit face to be well lit whatever its skin.
     return Exposure(
@@ -43,10 +45,12 @@ def measure(patch_bgr: Image) -> Exposure:
     )
 
 
-def empty_scene(frame_bgr: Image) -> Reason:
+def empty_scene(frame_bgr: Image, gates: Gates) -> Reason:
     """Why no face was found."""
-    thumbnail = cv2.resize(frame_bgr, (16, 12), interpolation=cv2.INTER_NEAREST)
-    return Reason.BLACK_FEED if thumbnail.max() < _BLACK_LEVEL else Reason.NO_FACE
+    thumbnail = cv2.resize(frame_bgr, (32, 24), interpolation=cv2.INTER_NEAREST)
+    if thumbnail.max() < _BLACK_LEVEL:
+        return Reason.BLACK_FEED
+    return _bad_light(measure(thumbnail), gates) or Reason.NO_FACE
 
 
 def obstacle(
@@ -63,12 +67,16 @@ def obstacle(
     if face.visible < gates.min_visible:
         return Reason.CLIPPED
     exposure = measure(patch_bgr)
-    if exposure.highlight < gates.min_highlight:
-        return Reason.TOO_DARK
-    if exposure.shadow > gates.max_shadow:
-        return Reason.TOO_BRIGHT
+    if bad_light := _bad_light(exposure, gates):
+        return bad_light
     if exposure.colour < gates.min_colour:
         return Reason.NO_COLOUR
     if exposure.sharpness < gates.min_sharpness:
         return Reason.BLURRED
     return Reason.TURNED_AWAY if face.turn > gates.max_turn else None
+
+
+def _bad_light(exposure: Exposure, gates: Gates) -> Reason | None:
+    if exposure.highlight < gates.min_highlight:
+        return Reason.TOO_DARK
+    return Reason.TOO_BRIGHT if exposure.shadow > gates.max_shadow else None

@@ -39,11 +39,11 @@ class Gates:
     second_face_ratio: float = 0.4
     min_face_px: float = 50.0
     max_face_share: float = 0.8
-    min_visible: float = 0.85
+    min_visible: float = 0.88
     max_turn: float = 0.48
     min_highlight: float = 35.0
     max_shadow: float = 205.0
-    min_sharpness: float = 0.5
+    min_sharpness: float = 0.28
     min_colour: float = 1.0
 
     def __post_init__(self) -> None:

@@ -16,6 +16,10 @@ from sdk.media import IMAGE_SUFFIXES
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
 _SECRETS = (
+    # A URL typed without its scheme.
+    (re.compile(r"^[^@:\s]*:(?!//).*@", re.DOTALL), "***@"),
+    # An @ after a ? or = may belong to either secret, so neither side is shown.
+    (re.compile(r"(://)[^ ]*[?=].*@.*", re.DOTALL), r"\1***"),
     # Greedy, because passwords hold unescaped @ and / more often than paths hold @.
     (re.compile(r"(://).*@", re.DOTALL), r"\1***@"),
     (re.compile(r"(://[^?\s]*\?)\S+"), r"\1***"),
@@ -78,9 +82,6 @@ def parse_address(source: int | str | os.PathLike[str]) -> Address:
 
 
 def redact(text: str) -> str:
-    # Without a scheme it may still be a URL that was typed in a hurry.
-    if "://" not in text:
-        text = re.sub(r"^[^@]*:.*@", "***@", text)
     for pattern, mask in _SECRETS:
         text = pattern.sub(mask, text)
     return text

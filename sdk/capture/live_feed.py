@@ -57,7 +57,9 @@ class LiveFeed:
     def close(self) -> None:
         atexit.unregister(self.close)
         self._end()
-        self._thread.join(_JOIN_S)
+        # The garbage collector may close a forgotten camera from this very thread.
+        if threading.current_thread() is not self._thread:
+            self._thread.join(_JOIN_S)
 
     def _wait(self, seconds: float) -> bool:
         with self._changed:
