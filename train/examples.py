@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import cv2
+import numpy as np
 from numpy.random import Generator
 
 from sdk.box import Box
@@ -14,11 +15,12 @@ from sdk.preprocess import Crop, Image, crop_face, crop_region
 from train.camera_effects import photograph
 from train.pictures import Picture, Pool
 from train.recipes import StudentRecipe
-from train.simulated_attacks import simulate_attack, simulate_close_screen
+from train.simulated_attacks import simulate_attack, simulate_close_screen, simulate_paper_mask
 from train.surroundings import draw_fingers, furnish
 
 _SWAPPED_CHANNELS_SHARE = 0.04
-_SCREEN_SHARE = 0.6
+_SCREEN_SHARE = 0.55
+_PAPER_MASK_SHARE = 0.06
 _SOURCE_BALANCE = 0.5
 _CLOSEST_CONTEXT = 1.5
 
@@ -30,6 +32,7 @@ class Examples:
             Pool([p for p in train if p.sample.label is label], balance=_SOURCE_BALANCE)
             for label in (Label.BONA_FIDE, Label.ATTACK)
         )
+        self._things = Pool([p for p in train if p.sample.label is Label.NO_FACE])
         if not (self._bona_fide and self._attacks):
             raise DataError(
                 f"Training found {len(self._bona_fide)} bona fide and {len(self._attacks)} attack "
@@ -37,9 +40,13 @@ class Examples:
             )
 
     def draw(self, rng: Generator, *, live: bool) -> Image:
-        """One augmented crop. Everything after the choice of scene is blind to the label."""
+        """One augmented crop, at the model's size."""
+        return cv2.resize(self.scene(rng, live=live), (self._recipe.size_px,) * 2)
+
+    def scene(self, rng: Generator, *, live: bool) -> Image:
+        """A square of some size. Everything after the choice of subject is blind to the label."""
         size_px = self._recipe.size_px
-        view = Crop(min(1024, round(size_px * rng.uniform(0.7, 1.7))), self._context(rng))
+        view = Crop(min(1024, round(size_px * rng.uniform(0.8, 2.0))), self._context(rng))
         if live:
             scene = self._person(view, rng)
         elif rng.random() < _SWAPPED_CHANNELS_SHARE:
@@ -49,13 +56,13 @@ class Examples:
         elif rng.random() < self._recipe.simulated_share:
             scene = self._simulated(view, rng)
         else:
-            scene, _ = _view(self._attacks.draw(rng), view, rng)
+            scene = self._attack(view, rng)
         if rng.random() < 0.5:
             scene = cv2.flip(scene, 1)
         if rng.random() < 0.5:
             turn = cv2.getRotationMatrix2D((view.size_px / 2,) * 2, rng.normal(0, 6), 1.05)
             scene = cv2.warpAffine(scene, turn, scene.shape[:2], borderMode=cv2.BORDER_REFLECT)
-        return cv2.resize(photograph(scene, rng), (size_px, size_px))
+        return photograph(scene, rng)
 
     def _context(self, rng: Generator) -> float:
         """Often less than the model's own, as when a face is close, so distance is no cue."""
@@ -68,8 +75,7 @@ class Examples:
         """A bona fide scene, often with more behind the person than there was."""
         scene, face = _view(self._bona_fide.draw(rng), view, rng)
         if rng.random() < self._recipe.furnished_share:
-            room, _ = _view(self._bona_fide.draw(rng), view, rng, wander=2.0)
-            scene = furnish(scene, face, cv2.flip(room, 0), rng)
+            scene = furnish(scene, face, self._backdrop(view, rng), rng)
         if rng.random() < 0.1:
             x, y = face.centre + face.size * rng.uniform((0.6, 0), (1.2, 1)) * (
                 rng.choice((-1, 1)),
@@ -79,12 +85,31 @@ class Examples:
             draw_fingers(scene, [(x, y + n * thickness) for n in range(4)], thickness, rng)
         return scene
 
+    def _backdrop(self, view: Crop, rng: Generator) -> Image:
+        if self._things and rng.random() < 0.6:
+            return cv2.resize(self._things.draw(rng).frame_bgr(), (view.size_px, view.size_px))
+        return cv2.flip(_view(self._bona_fide.draw(rng), view, rng, wander=2.0)[0], 0)
+
+    def _attack(self, view: Crop, rng: Generator) -> Image:
+        picture = self._attacks.draw(rng)
+        scene, _ = _view(picture, view, rng)
+        if picture.sample.columns.get("framing") == "cutout":
+            # Its black background would otherwise be the cue.
+            figure = cv2.medianBlur(cv2.cvtColor(scene, cv2.COLOR_BGR2GRAY), 5) > 8
+            scene = np.where(figure[..., None], scene, self._backdrop(view, rng))
+        return scene
+
     def _simulated(self, view: Crop, rng: Generator) -> Image:
         if rng.random() < self._recipe.edgeless_share:
             return simulate_close_screen(self._person(view, rng), rng)
         shown = self._bona_fide.draw(rng)
         portrait, face = shown.frame_bgr(), shown.box
+        if rng.random() < _PAPER_MASK_SHARE:
+            wearer, worn_at = _view(self._bona_fide.draw(rng), view, rng)
+            return simulate_paper_mask(portrait, face, wearer, worn_at, rng)
         room, _ = _view(self._bona_fide.draw(rng), view, rng, wander=1.0)
+        if rng.random() < 0.2:
+            room = self._backdrop(view, rng)
         # A portrait with little around its face is seen that closely as an attack too.
         context = min(view.context, min(portrait.shape[:2]) / face.size * rng.uniform(1, 1.4))
         side = view.size_px / context

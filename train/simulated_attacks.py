@@ -30,6 +30,16 @@ def simulate_attack(
     return _hold_up(medium, outline, face, room_bgr, placed, rng)
 
 
+def simulate_paper_mask(
+    portrait_bgr: Image, face: Box, wearer_bgr: Image, worn_at: Box, rng: Generator
+) -> Image:
+    """A printed face, cut out and worn over another."""
+    photo, face = _framed(portrait_bgr, face, max(8, worn_at.size * rng.uniform(1, 1.15)), rng)
+    paper, _, face = _on_paper(photo, face, rng)
+    outline = _cut_out(paper, face, rng.uniform(1.1, 1.45))
+    return _hold_up(paper, outline, face, wearer_bgr, worn_at, rng)
+
+
 def simulate_close_screen(scene_bgr: Image, rng: Generator) -> Image:
     """A screen so near that no edge shows, which leaves its softness, haze and reflections."""
     softness = rng.uniform(0.7, 1.8) * len(scene_bgr) / 128
@@ -104,11 +114,26 @@ def _on_paper(photo: Image, face: Box, rng: Generator) -> tuple[Image, Image, Bo
     if rng.random() < 0.25:
         photo = _with_glare(photo, rng)
     outline = np.full(photo.shape[:2], 255, np.uint8)
-    if rng.random() < 0.15:
-        outline[:] = 0
-        axes = face.w * rng.uniform(1.15, 1.6), face.h * rng.uniform(1.2, 1.6)
-        cv2.ellipse(outline, (face.centre, axes, 0), (255,), -1)
+    if rng.random() < 0.08:
+        outline = _cut_out(photo, face, rng.uniform(1.3, 1.9))
+    if rng.random() < 0.4:
+        photo, outline = _bent(photo, outline, face.size * rng.normal(0, 0.12))
     return photo, outline, face
+
+
+def _cut_out(photo: Image, face: Box, reach: float) -> Image:
+    oval = face.centre, (0.9 * reach * face.w, 1.15 * reach * face.h), 0
+    return cv2.ellipse(np.zeros(photo.shape[:2], np.uint8), oval, (255,), -1)
+
+
+def _bent(photo: Image, outline: Image, sag_px: float) -> tuple[Image, Image]:
+    """Paper that curls, so that its top and bottom edges are arcs."""
+    columns, rows = np.meshgrid(*(np.arange(n, dtype=np.float32) for n in outline.shape[::-1]))
+    across = 2 * columns / outline.shape[1] - 1
+    down = 2 * rows / outline.shape[0] - 1
+    rows += abs(sag_px) * down * (across**2 if sag_px > 0 else 1 - across**2)
+    curled = cv2.remap(photo, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return curled, cv2.remap(outline, columns, rows, cv2.INTER_LINEAR)
 
 
 def _with_app_bars(photo: Image, face: Box, rng: Generator) -> tuple[Image, Box]:
