@@ -27,9 +27,8 @@ def render(frame_bgr: MatLike, result: Result) -> MatLike:
     height, width = frame_bgr.shape[:2]
     zoom = max(HEIGHT / height, 2.2 * AXES[0] / width)
     mirror = np.array([[-zoom, 0, (WIDTH + zoom * width) / 2], [0, zoom, 360 - zoom * height / 2]])
-    view = cv2.warpAffine(frame_bgr, mirror, (WIDTH, HEIGHT), borderMode=cv2.BORDER_REFLECT)
-    backdrop = cv2.blur(cv2.resize(view, (64, 36)), (7, 7)) // 4
-    screen = cv2.copyTo(view, OVAL, cv2.resize(backdrop, (WIDTH, HEIGHT)))
+    view = cv2.warpAffine(frame_bgr, mirror, (WIDTH, HEIGHT))
+    screen = cv2.copyTo(view, OVAL, view // 4)
 
     colour = {Verdict.LIVE: GREEN, Verdict.SPOOF: RED}.get(result.verdict, WHITE)
     if result.verdict is Verdict.UNDECIDED and result.reason not in (

@@ -63,6 +63,7 @@ def test_a_browser_webm_with_no_frame_count_plays(live_video, tmp_path):
         ("/dev/video63", "Cannot open camera /dev/video63"),
         ("missing.mp4", "no video file 'missing.mp4'"),
         ("csi://front", "write csi://0"),
+        ("rtsp://admin:p@127.0.0.1/ss@127.0.0.1/live", "ambiguous.*%2F"),
         (None, "not NoneType"),
         (1.5, "not float"),
     ],

@@ -19,7 +19,7 @@ _SECRETS = (
     # A URL typed without its scheme.
     (re.compile(r"^[^@:\s]*:(?!//).*@", re.DOTALL), "***@"),
     # An @ after a ? or = may belong to either secret, so neither side is shown.
-    (re.compile(r"(://)[^ ]*[?=].*@.*", re.DOTALL), r"\1***"),
+    (re.compile(r"(://).*[?=].*@.*", re.DOTALL), r"\1***"),
     # Greedy, because passwords hold unescaped @ and / more often than paths hold @.
     (re.compile(r"(://).*@", re.DOTALL), r"\1***@"),
     (re.compile(r"(://[^?\s]*\?)\S+"), r"\1***"),
@@ -70,6 +70,11 @@ def parse_address(source: int | str | os.PathLike[str]) -> Address:
         advice = "check the ribbon cable, then run sudo systemctl restart nvargus-daemon"
         return _gstreamer(text, _CSI.format(sensor=sensor[1]), advice)
     if _URL.match(text):
+        if re.search(r"://[^/?#]*[/?#].*@", text):
+            # FFmpeg would take part of the password for the host's name, and log it.
+            raise CameraError(
+                f"{redact(text)} is ambiguous; in its password, write / ? # @ as %2F %3F %23 %40."
+            )
         advice = "check the address, the user name and the password"
         return Address(redact(text), text, cv2.CAP_FFMPEG, is_live=True, advice=advice)
     if " ! " in text:
