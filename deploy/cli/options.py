@@ -13,7 +13,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
 BundleOption = Annotated[
     Path | None, typer.Option("--bundle", "-b", help="A .fas bundle. [default: the starter]")
 ]
-Backend = Annotated[str, typer.Option(help="What runs the model: auto or onnx.")]
+Backend = Annotated[str, typer.Option(help="What runs the model: auto, onnx or tensorrt.")]
 RequireLive = Annotated[
     bool, typer.Option("--require-live", help=f"Exit with {NOT_LIVE_EXIT_CODE} unless LIVE.")
 ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -18,6 +18,11 @@ class Stray:
     bias: float
     spread: float
     largest: float
+
+    def is_within(self, limit: Stray) -> bool:
+        """Never, if any difference was NaN."""
+        pairs = zip(astuple(self), astuple(limit), strict=True)
+        return all(abs(found) <= allowed for found, allowed in pairs)
 
     def __str__(self) -> str:
         return f"bias {self.bias:+.3f}, spread {self.spread:.3f}, largest {self.largest:.3f}"

@@ -2,4 +2,6 @@
 
 from collections.abc import Callable
 
-COMMANDS: tuple[Callable[..., None], ...] = ()
+from deploy.cli.device import build_engine, doctor
+
+COMMANDS: tuple[Callable[..., None], ...] = (build_engine.build_engine, doctor.doctor)

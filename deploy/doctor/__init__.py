@@ -1,0 +1,1 @@
+"""`fas-edge doctor`."""

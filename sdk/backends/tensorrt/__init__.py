@@ -1,0 +1,1 @@
+"""TensorRT on pycuda. Neither library is imported until an engine is wanted."""
