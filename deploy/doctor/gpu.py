@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from importlib.metadata import version
 
 from deploy.doctor.finding import Finding, Status
 from sdk.backends.engine_cache import Engine, cached_engines
@@ -85,7 +84,9 @@ def _tensorrt() -> str:
 
 def _pycuda() -> str:
     gpu.load_pycuda()
-    return version("pycuda")
+    import pycuda
+
+    return str(pycuda.VERSION_TEXT)
 
 
 def _cuda() -> str:

@@ -54,7 +54,7 @@ def build_plan(
                 return bytes(plan)
         reason = logger.take_errors()
         if parser.num_errors:
-            reason = " ".join(parser.get_error(0).desc().split())
+            reason = parser.get_error(0).desc().strip()
         _log.debug("The %s typed build failed.", "strongly" if strongly_typed else "weakly")
     raise BackendError(
         f"TensorRT {trt.__version__} could not build the model ({reason}); free some memory, or "

@@ -84,10 +84,12 @@ class _Fields:
             trt.PluginField("rank", self._rank, trt.PluginFieldType.INT32),
             trt.PluginField("sparsity", self._sparsity, trt.PluginFieldType.FLOAT32),
         ]
-        self.collection = trt.PluginFieldCollection(self._fields)
+        # The bindings convert to the C++ type unasked only on a thread that came from Python.
+        self.collection = trt.PluginFieldCollection_(trt.PluginFieldCollection(self._fields))
 
 
 def _plugin_class(trt: Any) -> Any:
+    """Hand every instance to TensorRT: under 10.3, one that Python frees corrupts the heap."""
     bases = trt.IPluginV3, trt.IPluginV3OneCore, trt.IPluginV3OneBuild, trt.IPluginV3OneRuntime
 
     class Plugin(*bases):  # type: ignore[misc]
