@@ -15,6 +15,7 @@ from sdk.bundle import MAX_BYTES
 from sdk.errors import BackendError
 
 SUFFIX = ".engine"
+_KEY_LENGTH = 16
 _RECORD, _PLAN = "engine.json", "plan"
 
 
@@ -30,7 +31,7 @@ class Platform:
 
     @property
     def key(self) -> str:
-        return hashlib.sha256(json.dumps(asdict(self)).encode()).hexdigest()[:16]
+        return hashlib.sha256(json.dumps(asdict(self)).encode()).hexdigest()[:_KEY_LENGTH]
 
     def changes_to(self, other: Platform) -> str:
         names = {"gpu": "the GPU", "version": "TensorRT", "cuda": "CUDA", "plugin": "the plugin"}
@@ -89,8 +90,8 @@ def engine_path(model_id: str, platform: Platform) -> Path:
 
 
 def cached_engines(model_id: str = "*") -> list[Path]:
-    """None, if the folder cannot be read: a locked-down service still runs on the CPU."""
+    """Empty if the folder cannot be read: a locked-down service still runs on the CPU."""
     try:
-        return sorted(cache_folder().glob(f"{model_id}-[0-9a-f]*[0-9a-f]{SUFFIX}"))
+        return sorted(cache_folder().glob(f"{model_id}-{'?' * _KEY_LENGTH}{SUFFIX}"))
     except OSError:
         return []

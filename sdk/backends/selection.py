@@ -7,7 +7,7 @@ import logging
 from sdk.backends.engine_cache import Engine, Platform, cache_folder, cached_engines, engine_path
 from sdk.backends.onnx import OnnxModel
 from sdk.bundle import Bundle
-from sdk.errors import BackendError, InputError
+from sdk.errors import BackendError, InputError, LivenessError
 from sdk.pipeline import Model
 
 BACKENDS = ("auto", "onnx", "tensorrt")
@@ -25,7 +25,7 @@ def open_model(bundle: Bundle, backend: str, *, threads: int) -> Model:
             if not cached_engines(bundle.model_id):
                 raise _no_engine(bundle.model_id)
             return _open_engine(bundle.model_id)
-        except BackendError as error:
+        except LivenessError as error:
             _log.warning("Running on the CPU. %s", error)
     return OnnxModel(bundle.members[bundle.liveness_member], threads=threads)
 

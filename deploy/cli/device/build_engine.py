@@ -99,6 +99,8 @@ def build_engine(
     rivals = sum(trial.problem is None for trial in built.trials) > 1
     kept = f"{built.kept.precision.upper()} {built.kept.fbc}{', the faster,' if rivals else ''}"
     say(f"Kept {kept} as {built.path}. This model now runs on {platform.gpu}.")
+    if built.cpu_ms < (built.kept.latency_ms or 0):
+        say("The CPU answered sooner, though; --backend onnx keeps the model there.")
 
 
 def _command(bundle: Path | None, *options: str) -> str:
