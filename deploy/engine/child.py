@@ -33,6 +33,7 @@ def in_child(
         tqdm(desc=title, bar_format=shape, disable=None, leave=False) as bar,
     ):
         output = log or Path(folder) / "output"
+        output.parent.mkdir(parents=True, exist_ok=True)
         output.touch()
         child = processes.Process(target=_serve, args=(theirs, output, log is not None))
         child.start()
