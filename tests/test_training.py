@@ -1,18 +1,28 @@
+import json
+import os
 import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from sdk import InputError, LivenessError
 from sdk.faces import TURN_GAIN, decode_faces
 from tests.scenes import REPLAY, filmed, person, write_video
+from tests.tiny import TINY_MC_FBC, tiny_recipe
 from train import run
 from train.checkpoint import Checkpoint
 from train.collage import PastedFace
 from train.finder_task import encode_faces
 from train.liveness_task import LivenessTask
-from train.recipes import load_recipe
+from train.optimisers import build_optimiser, set_rates
+from train.recipes import load_recipe, parse_assignments
 
 SHORT = {"pretrained": False, "trunk_stages": 1, "size_px": 32, "atoms": 8, "batch_size": 4}
 
@@ -44,6 +54,94 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tiny_dataset, tmp_path, 
 
     assert same_weights(resumed, whole)
     assert not same_weights(reseeded, whole)
+
+
+def curve(folder, name):
+    events = EventAccumulator(str(folder / "tensorboard")).Reload()
+    return {event.step: event.value for event in events.Scalars(name)}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="finds torchrun's workers through /proc")
+def test_two_processes_train_together_and_resume_when_killed(tiny_dataset, tmp_path):
+    settings = {**TINY_MC_FBC, "preset": "mc-fbc-vgg16", "steps": 60, "checkpoint_every": 5}
+    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    command += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    command += ["-m", "deploy", "train", tiny_dataset, "-o", tmp_path, "--device=cpu", "--json"]
+    command += [f"--set={name}={value}" for name, value in settings.items()]
+    options = {"env": {**os.environ, "GLOO_SOCKET_IFNAME": "lo"}, "text": True}
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL, **options) as launcher:
+        while not (tmp_path / "checkpoint.pt").exists():
+            assert launcher.poll() is None
+            time.sleep(0.005)
+        workers = Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children").read_text().split()
+        for process in (*map(int, workers), launcher.pid):
+            os.kill(process, signal.SIGKILL)
+    stopped_at = Checkpoint.load(tmp_path).step
+    assert len(workers) == 2 and stopped_at < 60
+
+    resumed = subprocess.run(command, capture_output=True, timeout=600, **options)
+
+    assert resumed.returncode == 0, resumed.stderr
+    assert resumed.stderr.count(f"from step {stopped_at}.") == 1
+    assert json.loads(resumed.stdout)["steps"] == 60
+    losses = curve(tmp_path, "step/loss")
+    assert list(losses) == list(range(1, 61))
+    assert np.mean([losses[step] for step in range(51, 61)]) < 0.5 * losses[1]
+
+
+def test_epochs_become_steps_and_the_best_on_dev_is_kept(tiny_dataset, tmp_path, monkeypatch):
+    errors, seen = iter([0.3, 0.1, 0.2]), []
+
+    def scripted_validation(task, model):
+        seen.append({name: value.clone() for name, value in model.state_dict().items()})
+        return {"dev_eer": next(errors)}
+
+    monkeypatch.setattr(LivenessTask, "validate", scripted_validation)
+    recipe = tiny_recipe("mc-fbc-vgg16", epochs=3, keep="best", optimiser="sgd")
+
+    done = run.train(recipe, tiny_dataset, tmp_path, device="cpu")
+
+    assert (done.step, done.metrics["best_step"], done.metrics["dev_eer"]) == (18, 12, 0.1)
+    assert all(torch.equal(value, done.weights[name]) for name, value in seen[1].items())
+    assert curve(tmp_path, "checkpoint/dev_eer") == pytest.approx({6: 0.3, 12: 0.1, 18: 0.2})
+
+
+@pytest.mark.parametrize(
+    ("changes", "step", "trunk_rate", "head_rate"),
+    [
+        ({}, 39, 1e-2, 1e-2),
+        ({}, 40, 1e-3, 1e-3),
+        ({}, 119, 1e-4, 1e-4),
+        ({"head_only_share": 0.1, "trunk_rate_factor": 0.1}, 11, 0, 1),
+        ({"head_only_share": 0.1, "trunk_rate_factor": 0.1}, 12, 1e-3, 1e-2),
+    ],
+)
+def test_mc_fbc_follows_the_papers_schedule(changes, step, trunk_rate, head_rate):
+    recipe = load_recipe("mc-fbc-vgg16", {"steps": 120, **changes})
+    model = torch.nn.ModuleDict({name: torch.nn.Linear(1, 1, False) for name in ("trunk", "head")})
+    optimiser = build_optimiser(model, recipe)
+
+    set_rates(optimiser, recipe, step)
+
+    trunk, head = optimiser.param_groups
+    assert (trunk["lr"], head["lr"]) == pytest.approx((trunk_rate, head_rate))
+    assert (head["momentum"], head["weight_decay"]) == (0.9, 5e-4)
+
+
+def test_settings_are_read_from_the_command_line():
+    given = parse_assignments(['colours=["hsv"]', "tied = true", "rank=2", "data_terms=2024"])
+
+    recipe = load_recipe("mc-fbc-vgg16", given)
+
+    assert (recipe.colours, recipe.tied, recipe.rank, recipe.data_terms) == (
+        ["hsv"],
+        True,
+        2,
+        "2024",
+    )
+    for slip in ("tied", "colours=[hsv]"):
+        with pytest.raises(InputError, match="--set"):
+            parse_assignments([slip])
 
 
 def test_another_recipe_does_not_overwrite_a_run(tiny_run, tiny_dataset):
@@ -78,6 +176,9 @@ def test_videos_train_in_bf16(tmp_path):
         ("steps = 0", "steps: Input should be greater"),
         ("learning_rate = nan", "learning_rate"),
         ('preset = "giant"', "unknown preset 'giant'"),
+        ('preset = "megc"\ncues = ["smell"]', "cues.0: Input should be 'depth'"),
+        ('preset = "mc-fbc-vgg16"\nfusion = "max"\ncolours = ["rgb"]', "needs two colours"),
+        ('model = "megc"', "choose the model with preset"),
         ("steps = ", "Cannot read the recipe"),
     ],
 )

@@ -18,7 +18,7 @@ FILE_NAME = "checkpoint.pt"
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """`weights` are the running average that is exported; `progress` lets training resume."""
+    """`weights` are those that the recipe keeps for export; `progress` lets training resume."""
 
     recipe: Recipe
     step: int

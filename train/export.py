@@ -23,9 +23,9 @@ from sdk.preprocess import FINDER_STRIDE_PX, finder_size, model_input
 from sdk.settings import FinderSettings
 from train.camera_effects import smooth_field
 from train.checkpoint import Checkpoint
-from train.models.factory import build_model
+from train.models.factory import restore_model
 from train.models.fbc import CodePool
-from train.recipes import FinderRecipe
+from train.recipes import FILE_SETTINGS, FinderRecipe, LivenessRecipe
 
 _OPSET = 18
 _TOLERANCE = 5e-3
@@ -42,14 +42,14 @@ class Exported:
 def export(checkpoint_path: Path, *, finder: Path | None = None) -> Exported:
     """Bundle a liveness checkpoint with a finder: a checkpoint's, a bundle's or the starter's."""
     checkpoint = _load(checkpoint_path)
-    if isinstance(checkpoint.recipe, FinderRecipe):
+    if not isinstance(checkpoint.recipe, LivenessRecipe):
         raise InputError(
-            f"{checkpoint_path} is a face finder; export a liveness checkpoint, and pass this "
-            "one as --finder."
+            f"{checkpoint_path} is a face finder or a cue estimator; export a liveness "
+            "checkpoint, and pass a finder as --finder."
         )
     finder_graph, finder_settings, finder_provenance = _finder(finder)
     crop = checkpoint.recipe.crop
-    model = _restore(checkpoint)
+    model = restore_model(checkpoint)
     graph = _liveness_graph(model, crop.size_px)
     difference = _check_parity(model, graph, [(crop.size_px, crop.size_px)] * 4)
     bundle = Bundle(
@@ -68,12 +68,6 @@ def _load(path: Path) -> Checkpoint:
     return checkpoint
 
 
-def _restore(checkpoint: Checkpoint) -> nn.Module:
-    model = build_model(checkpoint.recipe, pretrained=False)
-    model.load_state_dict(checkpoint.weights)
-    return model.eval()
-
-
 def _finder(path: Path | None) -> tuple[bytes, FinderSettings, Any]:
     if path is None or path.suffix.lower() == ".fas":
         donor = Bundle.load(path)
@@ -82,7 +76,7 @@ def _finder(path: Path | None) -> tuple[bytes, FinderSettings, Any]:
     recipe = checkpoint.recipe
     if not isinstance(recipe, FinderRecipe):
         raise InputError(f"{path} is a liveness model; --finder takes a run of the finder recipe.")
-    model = _restore(checkpoint)
+    model = restore_model(checkpoint)
     sizes = [finder_size(aspect, 1, recipe.area_px) for aspect in (4 / 3, 1, 9 / 16)]
     cells = {axis: FINDER_STRIDE_PX * torch.export.Dim(f"cells{axis}", max=256) for axis in (1, 2)}
     graph = _to_onnx(model, (80, 64), ("face_logits", "geometry"), (cells,)).SerializeToString()
@@ -94,9 +88,8 @@ def _finder(path: Path | None) -> tuple[bytes, FinderSettings, Any]:
 
 def _provenance(checkpoint: Checkpoint) -> dict[str, Any]:
     recipe = checkpoint.recipe.model_dump()
-    if "yunet" in recipe:
-        # A bundle is handed on, and should not tell of the trainer's folders.
-        recipe["yunet"] = Path(recipe["yunet"]).name
+    # A bundle is handed on, and should not tell of the trainer's folders.
+    recipe |= {name: Path(recipe[name]).name for name in FILE_SETTINGS if name in recipe}
     data = dict(checkpoint.data)
     return {"recipe": recipe, "step": checkpoint.step, "data": data, "metrics": checkpoint.metrics}
 
@@ -116,7 +109,9 @@ class _WithFbcTensors(nn.Module):
 
 
 def _liveness_graph(model: nn.Module, size_px: int) -> bytes:
-    [pool] = [module for module in model.modules() if isinstance(module, CodePool)]
+    pool = next((module for module in model.modules() if isinstance(module, CodePool)), None)
+    if pool is None:
+        return bytes(_to_onnx(model, (size_px, size_px), ("logit",)).SerializeToString())
     graph = _to_onnx(
         _WithFbcTensors(model, pool).eval(), (size_px, size_px), ("logit", *_FBC_TENSORS)
     )

@@ -5,6 +5,9 @@ from __future__ import annotations
 import copy
 import logging
 import math
+import os
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +16,36 @@ import numpy as np
 import torch
 from torch import nn
 from torch.utils.data import DataLoader, Dataset
-from tqdm import tqdm
 
 from sdk.errors import InputError
+from train import distributed
 from train.checkpoint import Checkpoint
-from train.recipes import Recipe, StudentRecipe
+from train.journal import Journal
+from train.optimisers import build_optimiser, set_rates
+from train.recipes import Recipe
 from train.task import Batch, Task
 
-_WARM_UP_SHARE = 0.04
 _AVERAGED_SHARE = 0.1
 _log = logging.getLogger(__name__)
+
+
+def starting_point(path: Path, recipe: Recipe, data: dict[str, Any]) -> Checkpoint:
+    """The checkpoint at `path` if it belongs to this run, or else step 0."""
+    found = distributed.from_first(lambda: Checkpoint.load(path) if path.exists() else None)
+    if found is None:
+        return Checkpoint(recipe, 0, {}, {}, data, {})
+    before, now = (
+        {**found.recipe.model_dump(), "data": found.data},
+        {**recipe.model_dump(), "data": data},
+    )
+    if changed := [name for name in now if now[name] != before.get(name)]:
+        raise InputError(
+            f"{path.parent} holds a run that differs in {', '.join(changed)}; choose another "
+            "--output, or delete that folder to start again."
+        )
+    if found.step < recipe.steps:
+        _log.info("Resuming %s from step %d.", path.parent, found.step)
+    return found
 
 
 def fit(
@@ -32,64 +55,67 @@ def fit(
     path: Path,
     *,
     device: torch.device,
-    workers: int,
+    workers: int | None,
 ) -> Checkpoint:
     """Train from `start` to the recipe's last step, saving to `path` along the way."""
     recipe, latest = start.recipe, start
     model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = _optimiser(model, recipe)
-    average = copy.deepcopy(model).eval()
+    optimiser = build_optimiser(model, recipe)
+    judged = copy.deepcopy(model).eval() if recipe.keep == "average" else model
     if start.step:
+        judged.load_state_dict(start.weights)
         model.load_state_dict(start.progress["model"])
         optimiser.load_state_dict(start.progress["optimiser"])
-        average.load_state_dict(start.weights)
     averaged_pairs = list(
-        zip(average.state_dict().values(), model.state_dict().values(), strict=True)
+        zip(judged.state_dict().values(), model.state_dict().values(), strict=True)
     )
-    steps = range(start.step, recipe.steps)
-    batches = DataLoader(
-        _Batches(task, recipe.seed),
-        batch_size=None,
-        sampler=steps,
-        num_workers=workers,
-        pin_memory=device.type == "cuda",
-        worker_init_fn=_single_threaded,
-    )
-    bf16 = uses_bf16(recipe, device)
-    model.train()
-    with tqdm(total=recipe.steps, initial=start.step, desc="Training", disable=None) as bar:
-        losses = []
+    steps, losses = range(start.step, recipe.steps), []
+    batches = _loader(task, recipe.seed, steps, device, workers)
+    learner, bf16 = distributed.synchronised(model).train(), uses_bf16(recipe, device)
+    with ExitStack() as stack:
+        journal = None
+        if not distributed.rank():
+            journal = Journal(path.parent, start=start.step, steps=recipe.steps)
+            stack.enter_context(closing(journal))
         for step, batch in zip(steps, batches, strict=True):
             inputs, *targets = (tensor.to(device, non_blocking=True) for tensor in batch)
-            for group in optimiser.param_groups:
-                group["lr"] = group["peak_rate"] * _schedule(step, recipe.steps)
+            set_rates(optimiser, recipe, step)
             with torch.autocast(device.type, torch.bfloat16, enabled=bf16):
-                outputs = model(inputs)
+                outputs = learner(inputs)
             loss = task.loss(outputs, targets)
-            losses.append(loss.item())
+            losses.append(distributed.mean_of_all(loss))
             if not math.isfinite(losses[-1]):
                 raise InputError(f"Training diverged at step {step}; lower learning_rate.")
             optimiser.zero_grad()
             loss.backward()  # type: ignore[no-untyped-call]
-            nn.utils.clip_grad_norm_(model.parameters(), 5.0, foreach=True)
+            if recipe.clip_norm:
+                nn.utils.clip_grad_norm_(model.parameters(), recipe.clip_norm, foreach=True)
             optimiser.step()
-            _update_average(averaged_pairs, share=1 / (1 + _AVERAGED_SHARE * step))
-            bar.update()
+            if journal is None:
+                continue
+            if judged is not model:
+                _update_average(averaged_pairs, share=1 / (1 + _AVERAGED_SHARE * step))
             done = step + 1
+            journal.step(done, loss=losses[-1], rate=optimiser.param_groups[-1]["lr"])
             if done % recipe.checkpoint_every == 0 or done == recipe.steps:
                 with torch.no_grad():
-                    metrics = {"loss": float(np.mean(losses)), **task.validate(average)}
+                    metrics = {"loss": float(np.mean(losses)), **task.validate(judged.eval())}
+                model.train()
                 progress = {"model": model.state_dict(), "optimiser": optimiser.state_dict()}
-                latest = Checkpoint(
-                    recipe, done, average.state_dict(), progress, start.data, metrics
-                )
+                latest = _kept(replace(latest, step=done, progress=progress), judged, metrics)
                 latest.save(path)
                 losses.clear()
-                bar.set_postfix(metrics)
-                if bar.disable:
-                    figures = ", ".join(f"{name} {value:.4f}" for name, value in metrics.items())
-                    _log.info("Step %d of %d: %s", done, recipe.steps, figures)
-    return latest
+                journal.checkpoint(done, metrics)
+    return distributed.from_first(lambda: Checkpoint.load(path))
+
+
+def _kept(earlier: Checkpoint, judged: nn.Module, metrics: dict[str, float]) -> Checkpoint:
+    """The checkpoint with these weights, unless it keeps the best and has seen better."""
+    if earlier.recipe.keep == "best" and "dev_eer" in metrics:
+        if metrics["dev_eer"] > earlier.metrics.get("dev_eer", math.inf):
+            return earlier
+        metrics = {**metrics, "best_step": earlier.step}
+    return replace(earlier, weights=copy.deepcopy(judged.state_dict()), metrics=metrics)
 
 
 def uses_bf16(recipe: Recipe, device: torch.device) -> bool:
@@ -101,38 +127,34 @@ def uses_bf16(recipe: Recipe, device: torch.device) -> bool:
     return device.type == "cpu" and bool(torch.cpu._is_amx_tile_supported())
 
 
+def _loader(
+    task: Task, seed: int, steps: range, device: torch.device, workers: int | None
+) -> DataLoader[Batch]:
+    if workers is None:
+        # On a CPU the cores are better spent on the model; a GPU must be kept fed.
+        workers = 0 if device.type == "cpu" else min(8, os.cpu_count() or 1)
+    return DataLoader(
+        _Batches(task, seed, distributed.rank()),
+        batch_size=None,
+        sampler=steps,
+        num_workers=workers,
+        pin_memory=device.type == "cuda",
+        worker_init_fn=_single_threaded,
+    )
+
+
 class _Batches(Dataset[Batch]):
     """Each step has its own generator, so resuming and extra workers change no batch."""
 
-    def __init__(self, task: Task, seed: int) -> None:
-        self._task, self._seed = task, seed
+    def __init__(self, task: Task, seed: int, rank: int) -> None:
+        self._task, self._seed, self._rank = task, seed, rank
 
     def __getitem__(self, step: int) -> Batch:
-        return self._task.batch(np.random.default_rng([self._seed, step]))
+        return self._task.batch(np.random.default_rng([self._seed, step, self._rank]))
 
 
 def _single_threaded(_worker: int) -> None:
     cv2.setNumThreads(0)
-
-
-def _optimiser(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
-    trunk_factor = recipe.trunk_rate_factor if isinstance(recipe, StudentRecipe) else 1.0
-    groups: dict[tuple[bool, bool], dict[str, Any]] = {}
-    for name, parameter in model.named_parameters():
-        in_trunk, decays = name.startswith("trunk."), parameter.ndim > 1
-        settings = {
-            "params": [],
-            "peak_rate": recipe.learning_rate * (trunk_factor if in_trunk else 1.0),
-            "weight_decay": recipe.weight_decay if decays else 0.0,
-        }
-        groups.setdefault((in_trunk, decays), settings)["params"].append(parameter)
-    return torch.optim.AdamW(list(groups.values()), fused=True)
-
-
-def _schedule(step: int, steps: int) -> float:
-    """A linear warm-up under a cosine decay."""
-    warm_up = min(1.0, (step + 1) / (_WARM_UP_SHARE * steps))
-    return warm_up * (1 + math.cos(math.pi * step / steps)) / 2
 
 
 @torch.no_grad()

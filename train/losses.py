@@ -14,3 +14,12 @@ def focal_loss(logits: Tensor, targets: Tensor, *, gamma: float) -> Tensor:
     """
     margin = logits * (2 * targets - 1)
     return -torch.exp(gamma * functional.logsigmoid(-margin)) * functional.logsigmoid(margin)
+
+
+def cue_loss(maps: Tensor, targets: Tensor) -> Tensor:
+    """MEGC's (1/B) Σ_i ‖map_i − target_i‖². A target of NaN adds 0, and stays in B.
+
+    Maps of another size are weighed as the paper's 32×32, so that the loss keeps its balance.
+    """
+    errors = (maps - targets.nan_to_num()) * targets.isfinite()
+    return 32 * 32 * errors.square().mean()

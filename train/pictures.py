@@ -6,6 +6,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 import cv2
@@ -14,8 +15,10 @@ from numpy.random import Generator
 from tqdm import tqdm
 
 from sdk.box import Box, Face
+from sdk.bundle import Bundle
 from sdk.dataset import Sample
 from sdk.errors import DataError
+from sdk.faces import FaceFinder
 from sdk.labels import Label
 from sdk.media import is_video, read_image
 from sdk.preprocess import Image
@@ -73,6 +76,32 @@ def load_pictures(
     if faceless:
         _log.warning("Left out %d frames in which no face was found.", faceless)
     return pictures
+
+
+class Shelf:
+    """Remembers the pictures that it has read, so that the runs of a grid read each file once."""
+
+    def __init__(self, mark_faces: FaceMarker | None = None) -> None:
+        self._mark_faces = mark_faces or self._given_or_found
+        self._read: dict[tuple[Sample, int], list[Picture]] = {}
+
+    def pictures(self, samples: Sequence[Sample], *, frames_per_video: int) -> list[Picture]:
+        keys = {s: (s, frames_per_video if is_video(s.path) else 1) for s in samples}
+        unread = [sample for sample, key in keys.items() if key not in self._read]
+        fresh = load_pictures(unread, self._mark_faces, frames_per_video=frames_per_video)
+        self._read |= {keys[sample]: [] for sample in unread}
+        for picture in fresh:
+            self._read[keys[picture.sample]].append(picture)
+        return [picture for sample in samples for picture in self._read[keys[sample]]]
+
+    @cached_property
+    def _starter_finder(self) -> FaceFinder:
+        return FaceFinder(Bundle.load())
+
+    def _given_or_found(self, sample: Sample, frame_bgr: Image) -> list[Face]:
+        if sample.box and not is_video(sample.path):
+            return [Face(sample.box)]
+        return self._starter_finder(frame_bgr)
 
 
 class Pool:

@@ -4,60 +4,82 @@ from __future__ import annotations
 
 import hashlib
 import logging
-import os
+import math
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from sdk.box import Face
-from sdk.bundle import Bundle
 from sdk.dataset import Sample, read_dataset, select_split
-from sdk.errors import DataError, InputError
-from sdk.faces import FaceFinder
+from sdk.errors import DataError
 from sdk.labels import Label
 from sdk.media import is_video
-from sdk.preprocess import Image
+from train import distributed
 from train.checkpoint import FILE_NAME, Checkpoint
+from train.cues.targets import label_cues, require_cue_models
 from train.finder_task import FinderTask
 from train.liveness_task import LivenessTask
-from train.loop import fit
+from train.loop import fit, starting_point
+from train.megc_task import MegcTask
 from train.models.factory import build_model
-from train.pictures import FaceMarker, load_pictures
-from train.recipes import FinderRecipe, Recipe
+from train.pictures import Shelf
+from train.recipes import FinderRecipe, McFbcRecipe, MegcRecipe, Recipe, StudentRecipe
 from train.task import Task
 from train.yunet import YuNetMarker
 
 _log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Workshop:
+    """What runs can share: the pictures read, the cue targets made, and the hardware."""
+
+    shelf: Shelf
+    cue_folder: Path
+    device: torch.device
+    workers: int | None
+
+
 def train(
     recipe: Recipe, data: Path, folder: Path, *, device: str = "auto", workers: int | None = None
 ) -> Checkpoint:
     """Train on the data's train split, reporting on its dev split. `test` is never read."""
-    samples = _wanted(read_dataset(data), recipe)
+    samples = wanted_samples(read_dataset(data), recipe)
     training = select_split(samples, "train")
     dev = [sample for sample in samples if sample.split == "dev"]
-    path = folder / FILE_NAME
-    start = _starting_point(path, recipe, _describe(training))
+    shelf = Shelf(
+        YuNetMarker(recipe.yunet) if isinstance(recipe, FinderRecipe) and recipe.yunet else None
+    )
+    with distributed.joined(device) as own_device:
+        workshop = Workshop(shelf, folder / "cues", own_device, workers)
+        return train_on(recipe, training=training, dev=dev, folder=folder, workshop=workshop)
+
+
+def train_on(
+    recipe: Recipe,
+    *,
+    training: Sequence[Sample],
+    dev: Sequence[Sample],
+    folder: Path,
+    workshop: Workshop,
+) -> Checkpoint:
+    recipe, path = _in_steps(recipe, training), folder / FILE_NAME
+    start = starting_point(path, recipe, describe_samples(training))
     if start.step == recipe.steps:
         _log.info("%s has already finished.", folder)
         return start
-    chosen_device = _device(device)
-    if workers is None:
-        # On a CPU the cores are better spent on the model; a GPU must be kept fed.
-        workers = 0 if chosen_device.type == "cpu" else min(8, os.cpu_count() or 1)
+    if isinstance(recipe, MegcRecipe):
+        require_cue_models(recipe)
     torch.manual_seed(recipe.seed)
     model = build_model(recipe, pretrained=recipe.pretrained and not start.step)
-    return fit(
-        model, _task(recipe, training, dev), start, path, device=chosen_device, workers=workers
-    )
+    task = _task(distributed.own_share(recipe), training, dev, workshop)
+    return fit(model, task, start, path, device=workshop.device, workers=workshop.workers)
 
 
-def _wanted(samples: Sequence[Sample], recipe: Recipe) -> list[Sample]:
+def wanted_samples(samples: Sequence[Sample], recipe: Recipe) -> list[Sample]:
     allowed = {name.lower(): {"", *map(str.lower, values)} for name, values in recipe.only.items()}
     kept = [
         sample
@@ -70,7 +92,7 @@ def _wanted(samples: Sequence[Sample], recipe: Recipe) -> list[Sample]:
     return kept
 
 
-def _describe(samples: Sequence[Sample]) -> dict[str, Any]:
+def describe_samples(samples: Sequence[Sample]) -> dict[str, Any]:
     """What a bundle's provenance says of the data, and what tells one dataset from another."""
     listing = sorted(f"{s.path.name} {s.path.stat().st_size} {s.label.value}" for s in samples)
     return {
@@ -81,53 +103,26 @@ def _describe(samples: Sequence[Sample]) -> dict[str, Any]:
     }
 
 
-def _starting_point(path: Path, recipe: Recipe, data: dict[str, Any]) -> Checkpoint:
-    if not path.exists():
-        return Checkpoint(recipe, 0, {}, {}, data, {})
-    found = Checkpoint.load(path)
-    before, now = (
-        {**found.recipe.model_dump(), "data": found.data},
-        {**recipe.model_dump(), "data": data},
-    )
-    if changed := [name for name in now if now[name] != before.get(name)]:
-        raise InputError(
-            f"{path.parent} holds a run that differs in {', '.join(changed)}; choose another "
-            "--output, or delete that folder to start again."
-        )
-    if found.step < recipe.steps:
-        _log.info("Resuming %s from step %d.", path.parent, found.step)
-    return found
+def _in_steps(recipe: Recipe, training: Sequence[Sample]) -> Recipe:
+    """An epoch draws as many pictures as the training split has."""
+    if not recipe.epochs:
+        return recipe
+    pictures = sum(recipe.frames_per_video if is_video(s.path) else 1 for s in training)
+    epoch = math.ceil(pictures / recipe.batch_size)
+    return recipe.model_copy(update={"steps": recipe.epochs * epoch, "checkpoint_every": epoch})
 
 
-def _device(name: str) -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    try:
-        return torch.empty(0, device=name).device
-    except (RuntimeError, AssertionError) as error:
-        raise InputError(f"PyTorch cannot use the device {name!r}; give cpu or cuda.") from error
-
-
-def _task(recipe: Recipe, training: Sequence[Sample], dev: Sequence[Sample]) -> Task:
-    marker = _face_marker(recipe)
+def _task(
+    recipe: Recipe, training: Sequence[Sample], dev: Sequence[Sample], workshop: Workshop
+) -> Task:
     train_pictures, dev_pictures = (
-        load_pictures(samples, marker, frames_per_video=recipe.frames_per_video)
+        workshop.shelf.pictures(samples, frames_per_video=recipe.frames_per_video)
         for samples in (training, dev)
     )
     if isinstance(recipe, FinderRecipe):
         return FinderTask(recipe, train_pictures, dev_pictures)
+    if isinstance(recipe, MegcRecipe):
+        maps = label_cues(recipe, train_pictures, workshop.cue_folder, workshop.device)
+        return MegcTask(recipe, train_pictures, dev_pictures, maps)
+    assert isinstance(recipe, StudentRecipe | McFbcRecipe)
     return LivenessTask(recipe, train_pictures, dev_pictures)
-
-
-def _face_marker(recipe: Recipe) -> FaceMarker:
-    if isinstance(recipe, FinderRecipe) and recipe.yunet:
-        return YuNetMarker(recipe.yunet)
-
-    starter_finder = cache(lambda: FaceFinder(Bundle.load()))
-
-    def given_or_found(sample: Sample, frame_bgr: Image) -> list[Face]:
-        if sample.box and not is_video(sample.path):
-            return [Face(sample.box)]
-        return starter_finder()(frame_bgr)
-
-    return given_or_found

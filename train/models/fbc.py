@@ -9,13 +9,26 @@ _ROOT_EPSILON = 1e-6
 
 
 class FactorizedBilinearCoding(nn.Module):
-    """Two (N, channels, h, w) feature maps to one unit-length (N, atoms) code."""
+    """Two (N, channels, h, w) feature maps to one unit-length (N, atoms) code.
 
-    def __init__(self, channels: int, *, atoms: int, rank: int, sparsity: float) -> None:
+    The paper's equations have two projections, but the counts in its Table V only fit one
+    applied twice, which is `tied`. Biases and initialisation follow the original FBC work.
+    """
+
+    def __init__(
+        self,
+        channels: int,
+        *,
+        atoms: int,
+        rank: int,
+        sparsity: float,
+        tied: bool = False,
+        pooling: str = "max",
+    ) -> None:
         super().__init__()
-        self.pool = CodePool(rank=rank, sparsity=sparsity)
+        self.pool = (CodePool if pooling == "max" else MeanCodePool)(rank=rank, sparsity=sparsity)
         self.u = nn.Conv2d(channels, atoms * rank, 1)
-        self.v = nn.Conv2d(channels, atoms * rank, 1)
+        self.v = self.u if tied else nn.Conv2d(channels, atoms * rank, 1)
         for projection in (self.u, self.v):
             nn.init.xavier_normal_(projection.weight)
 
@@ -25,20 +38,34 @@ class FactorizedBilinearCoding(nn.Module):
         return normalise(self.pool(self.u(x).to(precise), self.v(y).to(precise)))
 
 
-class CodePool(nn.Module):
-    """z = max_v shrink(P(Uᵀx_v ∘ Vᵀy_v)), pairing equal locations; `sparsity` is λ."""
+class _Coder(nn.Module):
+    """c_v = shrink(P(Uᵀx_v ∘ Vᵀy_v)); `sparsity` is λ. Our reading: equal locations are paired."""
 
     def __init__(self, *, rank: int, sparsity: float) -> None:
         super().__init__()
         self.rank, self.sparsity = rank, sparsity
 
-    def forward(self, u_x: Tensor, v_y: Tensor) -> Tensor:
+    def _products(self, u_x: Tensor, v_y: Tensor) -> Tensor:
         codes = u_x * v_y
-        if self.rank > 1:
-            codes = torch.unflatten(codes, 1, (-1, self.rank)).sum(2)
+        return torch.unflatten(codes, 1, (-1, self.rank)).sum(2) if self.rank > 1 else codes
+
+    def _shrink(self, codes: Tensor) -> Tensor:
+        return codes - codes.clamp(-self.sparsity / 2, self.sparsity / 2)
+
+
+class CodePool(_Coder):
+    """z = max_v c_v, as in the paper. This is what the TensorRT plugin computes."""
+
+    def forward(self, u_x: Tensor, v_y: Tensor) -> Tensor:
         # Shrinkage never decreases, so it commutes with the maximum and runs once per atom.
-        peak = codes.amax((2, 3))
-        return peak - peak.clamp(-self.sparsity / 2, self.sparsity / 2)
+        return self._shrink(self._products(u_x, v_y).amax((2, 3)))
+
+
+class MeanCodePool(_Coder):
+    """z = mean_v c_v, as in the original FBC work."""
+
+    def forward(self, u_x: Tensor, v_y: Tensor) -> Tensor:
+        return self._shrink(self._products(u_x, v_y)).mean((2, 3))
 
 
 def normalise(z: Tensor) -> Tensor:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import timm
@@ -22,7 +24,8 @@ class MobileTrunk(nn.Module):
 
     def __init__(self, name: str, *, stages: int, pretrained: bool) -> None:
         super().__init__()
-        network = _create(name, pretrained)
+        with naming_failures(name):
+            network: Any = timm.create_model(name, pretrained=pretrained)
         if not all(hasattr(network, part) for part in ("conv_stem", "bn1", "blocks")):
             raise InputError(f"The trunk {name!r} is not a MobileNet; name one from that family.")
         if stages > len(network.blocks):
@@ -45,15 +48,19 @@ class MobileTrunk(nn.Module):
         return features
 
 
-def _create(name: str, pretrained: bool) -> Any:
+@contextmanager
+def naming_failures(name: str) -> Iterator[None]:
+    """Turn whatever building a trunk raises into an error that says what to change."""
     try:
-        return timm.create_model(name, pretrained=pretrained)
-    except RuntimeError as error:
-        raise InputError(f"Cannot build the trunk {name!r}: {error}; check its name.") from error
+        yield
     except OSError as error:
         raise InputError(
-            f"Cannot download the weights of {name!r} from huggingface.co; connect to the "
-            "internet once, or set pretrained = false in the recipe."
+            f"Cannot download the weights of {name!r}; connect to the internet once, or set "
+            "pretrained = false in the recipe."
+        ) from error
+    except (RuntimeError, ValueError, AssertionError, AttributeError, TypeError) as error:
+        raise InputError(
+            f"Cannot build the trunk {name!r}: {error}; check its name, and size_px."
         ) from error
 
 

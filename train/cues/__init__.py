@@ -1,0 +1,1 @@
+"""The targets of MEGC's four cues."""
