@@ -1,5 +1,12 @@
 """Commands that make models."""
 
-from deploy.cli.models import export, inspect, quantize, train
+from deploy.cli.models import explain, export, grid, inspect, quantize, train
 
-COMMANDS = (train.train, export.export, quantize.quantize, inspect.inspect)
+COMMANDS = (
+    train.train,
+    export.export,
+    quantize.quantize,
+    inspect.inspect,
+    grid.grid,
+    explain.explain,
+)

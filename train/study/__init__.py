@@ -1,0 +1,1 @@
+"""Comparing recipes under the papers' protocols."""
