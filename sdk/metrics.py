@@ -80,8 +80,8 @@ def errors_within(rate: float, attempts: int) -> int:
 def threshold_passing(attacks: ArrayLike, *, at_most: int) -> float:
     """The lowest threshold that at most this many attacks reach."""
     spoof = _decided(attacks)
-    if at_most >= spoof.size:
-        return -math.inf
+    if not 0 <= at_most < spoof.size:
+        return math.inf if at_most < 0 else -math.inf
     return math.nextafter(np.partition(spoof, -1 - at_most)[-1 - at_most], math.inf)
 
 

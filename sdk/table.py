@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import math
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -130,6 +131,12 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Mapping[str, o
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow(map(_guarded, header))
         writer.writerows([_guarded(row.get(name, "")) for name in header] for row in rows)
+
+
+def path_cell(path: Path, table: Path) -> str:
+    """How a table names a file: from its own folder where it can, so that both can be moved."""
+    path, folder = Path(os.path.abspath(path)), os.path.abspath(table.parent)
+    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
 
 def column_name(cell: str) -> str:

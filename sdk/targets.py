@@ -30,11 +30,7 @@ class Targets:
                 raise CalibrationError(
                     f"{name} is {rate!r}; give a fraction between 0 and 1, such as 0.05 for 5%."
                 )
-        if not (isinstance(self.confidence, Real) and 0.5 <= self.confidence < 1):
-            raise CalibrationError(
-                f"confidence is {self.confidence!r}; give a fraction from 0.5 to below 1, "
-                "such as 0.95."
-            )
+        require_confidence(self.confidence)
 
     @property
     def method(self) -> str:
@@ -55,6 +51,13 @@ class Targets:
         if self.empirical:
             return errors_within(rate, trials)
         return allowed_errors(trials, rate=rate, confidence=self.confidence_each)
+
+
+def require_confidence(confidence: object) -> None:
+    if not (isinstance(confidence, Real) and 0.5 <= float(confidence) < 1):
+        raise CalibrationError(
+            f"confidence is {confidence!r}; give a fraction from 0.5 to below 1, such as 0.95."
+        )
 
 
 def percent(rate: float) -> str:

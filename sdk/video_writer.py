@@ -13,12 +13,19 @@ from sdk.errors import CameraError, InputError
 from sdk.preprocess import Image
 
 _CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}
+# FFV1 is half the size, but too slow to keep up with a camera on a small board.
+_LOSSLESS_CODEC = "HFYU"
 
 
 @contextmanager
-def video_writer(path: Path, fps: float) -> Iterator[Callable[[Image], None]]:
-    """Yield a function that appends a frame. What was written survives a camera's failure."""
-    codec = _CODECS.get(path.suffix.lower())
+def video_writer(
+    path: Path, fps: float, *, lossless: bool = False
+) -> Iterator[Callable[[Image], None]]:
+    """Yield a function that appends a frame. What was written survives a camera's failure.
+
+    A `lossless` video, named .mkv or .avi, gives back the very pixels that went in.
+    """
+    codec = _LOSSLESS_CODEC if lossless else _CODECS.get(path.suffix.lower())
     if codec is None:
         raise InputError(f"Cannot write a video as {path}; end its name in {', '.join(_CODECS)}.")
     writer, size, failure = cv2.VideoWriter(), (0, 0), None

@@ -6,14 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
 from deploy.site.scoring import Scorer, some_of, trained_on
 from deploy.site.sheet import Sheet
 from sdk.bundle import Bundle, Calibration
 from sdk.calibration import CalibrationResult, meet_targets
 from sdk.errors import CalibrationError
-from sdk.media import is_video
 from sdk.metrics import area_under_curve
 from sdk.targets import Targets
 
@@ -38,10 +35,10 @@ def require_groups(sheet: Sheet) -> None:
 
 def calibrate_scores(sheet: Sheet, targets: Targets) -> CalibrationResult:
     """The threshold for one system's scores."""
-    if "model" in sheet.columns and len(models := list(sheet.rows_by("model"))) > 1:
+    if len(systems := list(sheet.by_system())) > 1:
         raise CalibrationError(
-            f"The scores come from several models ({some_of(models)}); "
-            f"choose one, as in --where model={models[0]}."
+            f"The scores come from several systems ({some_of(systems)}); "
+            f"choose one, as in --where 'system={systems[0]}'."
         )
     area = area_under_curve(bona_fide=sheet.bona_fide.scores, attacks=sheet.pooled_attacks.scores)
     if area < 0.5:
@@ -61,7 +58,7 @@ def calibrate_bundle(
             f"The model was trained on {some_of(seen)}, which would flatter the threshold; "
             "calibrate on other people and attacks, or rename a group that only shares the name."
         )
-    filmed = np.array([is_video(sample.path) for sample in sheet.samples])
+    filmed = sheet.filmed
     windows, policy = list(windows), bundle.policy
     shares = {kind: filmed[rows].mean() for kind, rows in sheet.rows_by("species").items()}
     if windows:
@@ -76,8 +73,7 @@ def calibrate_bundle(
                 "record clips with `fas-edge record`, or pass --window 1."
             )
     results, problems = {}, {}
-    for window, scored in Scorer(bundle).sheet(sheet, list(dict.fromkeys([*windows, 1]))).items():
-        attempts = scored.keep(filmed | (window == 1))
+    for window, attempts in Scorer(bundle).sheet(sheet, list(dict.fromkeys([*windows, 1]))).items():
         try:
             results[window] = _storable(attempts, targets)
         except CalibrationError as error:

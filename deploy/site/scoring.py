@@ -19,6 +19,7 @@ from sdk.dataset import Sample
 from sdk.media import is_video
 from sdk.parallel import map_in_order
 from sdk.pipeline import Observation, Pipeline
+from sdk.preprocess import Image
 from sdk.verification import main_obstacle
 
 # No score reaches it, so the first full window ends the attempt and reports its mean.
@@ -58,32 +59,42 @@ class FirstWindow:
 
 
 class Scorer:
-    def __init__(self, bundle: Bundle, backend: str = "onnx") -> None:
-        self.bundle = bundle
-        self.pipeline = Pipeline(bundle, open_model(bundle, backend, threads=1), gates=bundle.gates)
+    """Without `gates`, every face that is found is scored, as published benchmarks expect."""
+
+    def __init__(self, bundle: Bundle, backend: str = "onnx", *, gates: bool = True) -> None:
+        self.bundle, self._gated = bundle, gates
+        model = open_model(bundle, backend, threads=1)
+        self._pipeline = Pipeline(bundle, model, gates=bundle.gates)
+
+    def observe(self, frame_bgr: Image) -> Observation:
+        seen = self._pipeline.observe(frame_bgr)
+        if self._gated or seen.box is None or seen.score is not None:
+            return seen
+        return seen._replace(obstacle=None, score=self._pipeline.score(frame_bgr, seen.box))
 
     def file(self, path: Path, windows: Sequence[int]) -> list[Outcome]:
         """The outcome at each window length. A still is one frame at any length."""
         if not is_video(path):
-            obstacle, _, _, score = self.pipeline.observe(read_image(path))
-            reason = obstacle.value if obstacle else ""
-            return [Outcome(math.nan if score is None else score, reason)] * len(windows)
+            seen = self.observe(read_image(path))
+            reason = seen.obstacle.value if seen.obstacle else ""
+            return [Outcome(math.nan if seen.score is None else seen.score, reason)] * len(windows)
         attempts = [FirstWindow(self.bundle, window) for window in windows]
         with Camera(path) as video:
             while any(a.score is None for a in attempts) and (frame := video.read()):
-                seen = self.pipeline.observe(frame.bgr)
+                seen = self.observe(frame.bgr)
                 for attempt in attempts:
                     attempt.update(frame, seen)
         return [attempt.outcome for attempt in attempts]
 
     def sheet(self, sheet: Sheet, windows: Sequence[int]) -> dict[int, Sheet]:
-        """The sheet with its scores, for each window length."""
+        """The sheet with its scores, for each window length. Stills count in a window of 1 only."""
         scored = map_in_order(lambda sample: self.file(sample.path, windows), sheet.samples)
         outcomes = list(tqdm(scored, "Scoring", len(sheet), unit="file", leave=False, disable=None))
-        return {
-            window: sheet.with_scores((o.score for o in column), [o.reason for o in column])
-            for window, column in zip(windows, zip(*outcomes, strict=True), strict=True)
-        }
+        sheets = {}
+        for window, column in zip(windows, zip(*outcomes, strict=True), strict=True):
+            whole = sheet.with_scores((o.score for o in column), [o.reason for o in column])
+            sheets[window] = whole.keep(sheet.filmed | (window == 1))
+        return sheets
 
 
 def trained_on(bundle: Bundle, samples: Iterable[Sample]) -> list[str]:

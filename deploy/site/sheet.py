@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from sdk.dataset import Sample, leak_error, read_dataset, species_of
 from sdk.errors import DataError
 from sdk.labels import Label, parse_label, parse_split
+from sdk.media import is_video
 from sdk.table import Table, column_name, has_columns, read_table
 from sdk.trials import Attempts, numbered
 
@@ -64,6 +65,17 @@ class Sheet:
         order = np.argsort(codes, kind="stable")
         parts = np.split(order, np.cumsum(np.bincount(codes))[:-1]) if names else []
         return {self[column][rows[0]]: rows for rows in parts}
+
+    def by_system(self) -> dict[str, Sheet]:
+        """A CSV of scores may hold those of several systems."""
+        if self.samples or "system" not in self.columns:
+            return {"": self}
+        parts = sorted(self.rows_by("system").items(), key=lambda part: part[1][0])
+        return {name: self.take(rows) for name, rows in parts}
+
+    @cached_property
+    def filmed(self) -> NDArray[np.bool_]:
+        return np.array([is_video(sample.path) for sample in self.samples], bool)
 
     @cached_property
     def groups(self) -> NDArray[np.intp]:

@@ -1,5 +1,10 @@
 """Commands that fit a threshold to a site, and measure it."""
 
-from deploy.cli.site.calibrate import calibrate
+from collections.abc import Callable
 
-COMMANDS = (calibrate,)
+from deploy.cli.site.calibrate import calibrate
+from deploy.cli.site.evaluate import evaluate
+from deploy.cli.site.import_dataset import import_dataset
+from deploy.cli.site.record import record
+
+COMMANDS: tuple[Callable[..., None], ...] = (record, calibrate, evaluate, import_dataset)

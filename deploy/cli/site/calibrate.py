@@ -55,7 +55,7 @@ def calibrate(
 
     targets = Targets(max_apcer, max_bpcer, confidence, empirical)
     bundles, data = options.bundles_and_data(paths)
-    splits, windows = options.splits_named(split, "dev"), _windows(window)
+    splits, windows = options.splits_named(split, "dev"), options.windows_named(window)
     if len(bundles) > 1:
         raise InputError("Calibrate one bundle at a time; `fas-edge evaluate` compares several.")
     if {"test", "all"} & set(splits):
@@ -85,17 +85,6 @@ def calibrate(
     calibrated = calibrate_bundle(Bundle.load(source), sheet, targets, windows)
     calibrated.bundle.save(output)
     _report(calibrated, output, as_json=as_json)
-
-
-def _windows(typed: list[str] | None) -> list[int]:
-    from sdk.settings import MAX_WINDOW
-
-    lengths = options.listed(typed)
-    if not set(lengths) <= set(map(str, range(1, MAX_WINDOW + 1))):
-        raise typer.BadParameter(
-            f"--window takes whole numbers from 1 to {MAX_WINDOW}, as in 10,5."
-        )
-    return list(map(int, lengths))
 
 
 def _report(calibrated: Calibrated, output: Path, *, as_json: bool) -> None:

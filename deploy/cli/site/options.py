@@ -13,7 +13,7 @@ import typer
 Read = TypeVar("Read")
 
 
-def _rate(text: str | float) -> float:
+def parse_rate(text: str | float) -> float:
     written = str(text).strip().replace(",", ".")
     try:
         rate = float(Decimal(written.removesuffix("%")) / (100 if written.endswith("%") else 1))
@@ -26,14 +26,14 @@ def _rate(text: str | float) -> float:
 
 MaxApcer = Annotated[
     float | None,
-    typer.Option(parser=_rate, metavar="RATE", help="Attacks that may pass, as 0.05 or 5%."),
+    typer.Option(parser=parse_rate, metavar="RATE", help="Attacks that may pass, as 0.05 or 5%."),
 ]
 MaxBpcer = Annotated[
     float | None,
-    typer.Option(parser=_rate, metavar="RATE", help="Bona fide attempts that may fail."),
+    typer.Option(parser=parse_rate, metavar="RATE", help="Bona fide attempts that may fail."),
 ]
 Confidence = Annotated[
-    float, typer.Option(parser=_rate, metavar="RATE", help="How sure each claim must be.")
+    float, typer.Option(parser=parse_rate, metavar="RATE", help="How sure each claim must be.")
 ]
 Where = Annotated[
     list[str] | None,
@@ -55,6 +55,27 @@ def splits_named(repeated: Iterable[str] | None, default: str) -> list[str]:
 
     words = [word.lower() for word in listed(repeated)] or [default]
     return [word if word == "all" else parse_split(word, "--split") for word in words]
+
+
+def windows_named(typed: list[str] | None) -> list[int]:
+    from sdk.settings import MAX_WINDOW
+
+    lengths = listed(typed)
+    if not set(lengths) <= set(map(str, range(1, MAX_WINDOW + 1))):
+        raise typer.BadParameter(
+            f"--window takes whole numbers from 1 to {MAX_WINDOW}, as in 10,5."
+        )
+    return list(map(int, lengths))
+
+
+def require_new_file(path: Path | None, suffixes: Sequence[str], data: Path) -> None:
+    """Refuse, before any work is done, an output that would replace something else."""
+    from sdk import InputError
+
+    if path and path.suffix.lower() not in suffixes:
+        raise InputError(f"Cannot write {path}; end its name in {suffixes[0]}.")
+    if path and path.exists() and data.exists() and path.samefile(data):
+        raise InputError(f"{path} is the data being read; write to another file.")
 
 
 def bundles_and_data(paths: Sequence[Path]) -> tuple[list[Path], Path]:
