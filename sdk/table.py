@@ -7,6 +7,7 @@ import io
 import math
 import os
 import re
+from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -26,6 +27,7 @@ _DELIMITERS = ",;\t|"
 _MAX_TITLE_ROWS = 20
 # Few enough rows that they are freed before the garbage collector would visit them.
 _BATCH_ROWS = 256
+_MOST_POOLED = 50_000
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 
 
@@ -56,7 +58,7 @@ class Table:
 
     path: Path
     columns: dict[str, list[str]]
-    row_numbers: list[int]
+    row_numbers: array[int]
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -78,8 +80,9 @@ class Table:
                 f"{row.place}: {column} is {row[column]!r}, in a column that also has decimal "
                 "points; write one decimal mark throughout, and no thousands separator."
             )
+        plain = [cell.replace(",", ".") for cell in cells] if "," in joined else cells
         try:
-            values = np.array([float(cell.replace(",", ".") or "nan") for cell in cells])
+            values = np.array(plain if all(plain) else [c or "nan" for c in plain], np.float64)
         except ValueError:
             values = np.full(len(cells), math.nan)
         for index in np.flatnonzero(~np.isfinite(values)).tolist():
@@ -88,36 +91,39 @@ class Table:
         return values
 
 
+class _Pool(dict[str, str]):
+    """One copy of each value in a repetitive column, which halves a large table's memory."""
+
+    def __missing__(self, cell: str) -> str:
+        return self.setdefault(cell, cell.strip())
+
+    def stripped(self, cells: Iterable[str]) -> Iterator[str]:
+        return map(self.__getitem__ if len(self) < _MOST_POOLED else str.strip, cells)
+
+
 def read_table(path: Path, required: Sequence[str]) -> Table:
     """The rows under the first line that names every `required` column."""
     text = _read_text(path)
     try:
         delimiter, number, header = _find_header(text, path, required)
         rows = islice(_split(text, delimiter), number, None)
-        table = Table(path, {name: [] for name in header if name}, [])
+        table = Table(path, {name: [] for name in header if name}, array("q"))
+        pools = {name: _Pool() for name in table.columns}
+        cell_of = {name: itemgetter(header.index(name)) for name in table.columns}
         while batch := list(islice(rows, _BATCH_ROWS)):
             numbers: Sequence[int] = range(number + 1, number + 1 + len(batch))
             number += len(batch)
             if not _is_regular(batch, header, required[0]):
                 numbers, batch = _tidied(numbers, batch, header, path, delimiter)
             table.row_numbers.extend(numbers)
-            for name, cells in zip(header, zip(*batch, strict=True), strict=False):
-                if name:
-                    table.columns[name].extend(map(str.strip, cells))
+            for name, column in table.columns.items():
+                column.extend(pools[name].stripped(map(cell_of[name], batch)))
     except csv.Error as error:
         raise DataError(f"{path} is not a valid CSV ({error}); save it again as CSV.") from error
     if "'" in text:
         for column in table.columns.values():
             column[:] = map(_unguarded, column)
     return table
-
-
-def has_columns(path: Path, wanted: Sequence[str]) -> bool:
-    try:
-        _find_header(_read_text(path), path, wanted)
-    except (DataError, csv.Error):
-        return False
-    return True
 
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
@@ -165,7 +171,9 @@ def _read_text(path: Path) -> str:
 
 
 def _split(text: str, delimiter: str) -> Iterator[list[str]]:
-    return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    # StringIO would take four bytes for each character.
+    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
 def _find_header(text: str, path: Path, required: Sequence[str]) -> tuple[str, int, list[str]]:
@@ -182,7 +190,7 @@ def _find_header(text: str, path: Path, required: Sequence[str]) -> tuple[str, i
                     if name and header.count(name) > 1:
                         raise DataError(f"{path} has two columns named {name!r}; rename one.")
                 return delimiter, number, header
-    raise DataError(f"{path} has no header row with the columns {', '.join(required)}; add one.")
+    raise DataError(f"{path} has no header row that names {' and '.join(required)}; add one.")
 
 
 def _is_regular(batch: list[list[str]], header: list[str], key: str) -> bool:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,7 +52,8 @@ class Attempts(NamedTuple):
         present = np.bincount(self.groups) > 0
         if present.sum() == self.scores.size:
             return self.scores
-        order = np.lexsort((self.groups, self.scores))
+        ranks = np.unique(self.scores, return_inverse=True)[1]
+        order = np.argsort(ranks.astype(np.int64) * present.size + self.groups)
         # Seeded by the ranking: a rerun, a re-sorted file or rounded scores draw the same
         # attempts, and yet no one draw, lucky or unlucky, is shared by every dataset.
         rng = np.random.default_rng(zlib.crc32(self.groups[order].astype("<i8").tobytes()))
@@ -62,9 +65,10 @@ class Attempts(NamedTuple):
 
 def numbered(names: list[str]) -> tuple[list[str], NDArray[np.intp]]:
     """The distinct names, sorted, and each entry's place among them."""
-    distinct = sorted(dict.fromkeys(names))
-    places = dict(zip(distinct, range(len(distinct)), strict=True))
-    return distinct, np.fromiter(map(places.__getitem__, names), np.intp, len(names))
+    arrivals: dict[str, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(arrivals.__getitem__, names), np.intp, len(names))
+    distinct = sorted(arrivals)
+    return distinct, np.argsort([arrivals[name] for name in distinct])[codes]
 
 
 def _listed(values: Any) -> Any:

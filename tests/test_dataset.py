@@ -1,9 +1,12 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from sdk import Box
 from sdk.dataset import Sample, read_dataset, select_split
 from sdk.errors import DataError
 from sdk.labels import Label
+from sdk.table import read_table, write_table
 
 CLEAN = (
     "path,label,species,group,split,x,y,w,h\n"
@@ -81,3 +84,23 @@ def test_folders_give_label_species_and_group(tmp_path):
 def test_a_picture_outside_the_label_folders_is_not_dropped_silently(folder):
     with pytest.raises(DataError, match=r"a\.jpg has no label"):
         read_dataset(folder)
+
+
+@pytest.mark.parametrize(("live_label", "first"), [(1, Label.BONA_FIDE), (0, Label.ATTACK)])
+def test_bare_numbers_mean_what_the_user_says(folder, live_label, first):
+    (folder / "data.csv").write_text("path,label\nin/a.jpg,1.0\nin/b.jpg,0\n")
+
+    one, zero = read_dataset(folder / "data.csv", live_label=live_label)
+
+    assert one.label is first and zero.label is not first
+
+
+@given(st.lists(st.text("=+-@'\";,\n aé", min_size=1).map(str.strip).filter(bool), max_size=600))
+def test_what_we_write_reads_back(tmp_path_factory, texts):
+    path = tmp_path_factory.getbasetemp() / "written.csv"
+    write_table(path, ["text", "number"], ({"text": text, "number": -1.5} for text in texts))
+
+    table = read_table(path, ["text", "number"])
+
+    assert table.columns["text"] == texts
+    assert table.numbers("number").tolist() == [-1.5] * len(texts)

@@ -15,10 +15,11 @@ from sdk.dataset import Sample, leak_error, read_dataset, species_of
 from sdk.errors import DataError
 from sdk.labels import Label, parse_label, parse_split
 from sdk.media import is_video
-from sdk.table import Table, column_name, has_columns, read_table
+from sdk.table import Table, column_name, read_table
 from sdk.trials import Attempts, numbered
 
 BONA_FIDE = ""
+MAX_SPECIES = 100
 _MOST_VALUES_NAMED = 12
 
 
@@ -111,13 +112,21 @@ class Sheet:
 
 def read_sheet(data: Path, *, rescore: bool, live_label: int | None) -> Sheet:
     """A CSV's own scores if it has them and `rescore` is off; otherwise its files, unscored."""
-    if not rescore and data.is_file() and has_columns(data, ("label", "score")):
-        sheet = _from_scores(read_table(data, ("label", "score")), live_label)
+    table = read_table(data, ("label",)) if data.is_file() and not rescore else None
+    if table is not None and not {"score", "path"} & set(table.columns):
+        raise DataError(f"{data} has no column named score or path; name one of them so.")
+    if table is not None and "score" in table.columns:
+        sheet = _from_scores(table, live_label)
     else:
         sheet = sheet_of(read_dataset(data, live_label=live_label), data)
     sheet = sheet.keep(sheet["label"] != Label.NO_FACE.value)
     if not len(sheet):
         raise DataError(f"{data} holds no bona fide or attack rows; add some.")
+    if (count := len(set(sheet["species"].tolist()) - {BONA_FIDE})) > MAX_SPECIES:
+        raise DataError(
+            f"{data} names {count} species, and the limit is {MAX_SPECIES}; a species is a kind "
+            "of attack, such as print, and each instrument belongs in the group column."
+        )
     return sheet
 
 
