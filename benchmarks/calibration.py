@@ -24,12 +24,16 @@ SCORES = 1_000_000
 GROUPS = 10_000
 
 
-def command(*arguments: object) -> str:
-    program = [sys.executable, "-m", "deploy", *map(str, arguments)]
-    _, status, usage = os.wait4(subprocess.Popen(program, stdout=subprocess.DEVNULL).pid, 0)
-    if status:
-        sys.exit(f"{program} failed")
-    return f"{usage.ru_utime + usage.ru_stime:.2f} s, {usage.ru_maxrss / 1024:.0f} MB"
+def command(*arguments: object, repeats: int = 1) -> str:
+    """The median CPU time with its range, and the peak memory."""
+    program, times_s = [sys.executable, "-m", "deploy", *map(str, arguments)], []
+    for _ in range(repeats):
+        _, status, usage = os.wait4(subprocess.Popen(program, stdout=subprocess.DEVNULL).pid, 0)
+        if status:
+            sys.exit(f"{program} failed")
+        times_s.append(usage.ru_utime + usage.ru_stime)
+    spread = f" ({min(times_s):.2f} to {max(times_s):.2f})" if repeats > 1 else ""
+    return f"{np.median(times_s):.2f} s{spread}, {usage.ru_maxrss / 1024:.0f} MB"
 
 
 def speed(folder: Path) -> None:
@@ -51,9 +55,9 @@ def speed(folder: Path) -> None:
         file.write("label,species,group,score\n")
         for kind, scores in (("live,", live), ("spoof,print", spoof)):
             file.writelines(f"{kind},{g},{s:.6f}\n" for g, s in zip(names, scores, strict=True))
-    took = command("calibrate", folder / "scores.csv", "--max-apcer", "1%", "--max-bpcer", "1%")
-    print(f"fas-edge calibrate, the same from a CSV: {took}")
-    print(f"fas-edge evaluate, the same: {command('evaluate', folder / 'scores.csv')}")
+    for name, *targets in (["calibrate", "--max-apcer=1%", "--max-bpcer=1%"], ["evaluate"]):
+        took = command(name, folder / "scores.csv", *targets, repeats=7)
+        print(f"fas-edge {name}, the same from a CSV: {took}")
 
 
 def scaling(folder: Path) -> None:
