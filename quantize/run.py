@@ -5,8 +5,6 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-import onnxruntime as ort
-
 from quantize.cpu_graph import cpu_graph, require_integer_kernels
 from quantize.drift import Drift, measure_drift
 from quantize.graph import Graph
@@ -14,7 +12,7 @@ from quantize.inputs import read_shots
 from quantize.ranges import measure_activations
 from quantize.tensorrt_graph import tensorrt_graph
 from quantize.tensorrt_rules import require_tensorrt_rules
-from sdk.backends.agreement import measure_stray
+from sdk.backends.agreement import as_written, measure_stray
 from sdk.backends.onnx import OnnxModel
 from sdk.bundle import FINDER, LIVENESS_FP32, LIVENESS_INT8, LIVENESS_TENSORRT, Bundle
 from sdk.pipeline import probability
@@ -42,7 +40,7 @@ def quantize(bundle: Bundle, data: Path, *, frames: int = 512) -> Quantised:
     faces = [(shot.crop, shot.label) for shot in checking if shot.crop is not None]
     before, after, on_gpu = (
         [model(crop)[0].item() for crop, _ in faces]
-        for model in (OnnxModel(fp32), OnnxModel(int8), _as_written(tensorrt))
+        for model in (OnnxModel(fp32), OnnxModel(int8), as_written(tensorrt))
     )
     calibration = bundle.calibration_for(1)
     drift = measure_drift(
@@ -51,8 +49,13 @@ def quantize(bundle: Bundle, data: Path, *, frames: int = 512) -> Quantised:
         labels=[label for _, label in faces],
         threshold=calibration.threshold if calibration else None,
     )
-    stray = measure_stray(reference=after, candidate=on_gpu)
-    record = {"frames": len(ranging), **asdict(drift), "tensorrt_stray": asdict(stray)}
+    record = {
+        "frames": len(ranging),
+        **asdict(drift),
+        # `build-engine` decides by these whether an engine may share the INT8 calibration.
+        "tensorrt_stray": asdict(measure_stray(reference=after, candidate=on_gpu)),
+        "fp32_stray": asdict(measure_stray(reference=after, candidate=before)),
+    }
     graphs = {LIVENESS_FP32: fp32, LIVENESS_INT8: int8, LIVENESS_TENSORRT: tensorrt}
     quantised = replace(
         bundle,
@@ -61,10 +64,3 @@ def quantize(bundle: Bundle, data: Path, *, frames: int = 512) -> Quantised:
         provenance={**bundle.provenance, "quantisation": record},
     )
     return Quantised(quantised, convolutions, drift)
-
-
-def _as_written(graph: bytes) -> OnnxModel:
-    """onnxruntime's fusions would round this graph otherwise than TensorRT does."""
-    options = ort.SessionOptions()
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return OnnxModel(graph, options=options)

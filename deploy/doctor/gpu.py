@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import replace
 
 from deploy.doctor.finding import Finding, Status
 from sdk.backends.engine_cache import Engine, cached_engines
@@ -12,7 +11,7 @@ from sdk.backends.selection import open_model
 from sdk.backends.tensorrt import gpu
 from sdk.backends.tensorrt.library import load_tensorrt
 from sdk.backends.tensorrt.nvrtc import load_nvrtc
-from sdk.bundle import FINDER, LIVENESS_FP32, Bundle
+from sdk.bundle import Bundle
 from sdk.errors import LivenessError, needs_extra
 
 
@@ -57,17 +56,13 @@ def self_test(bundle: Bundle) -> Iterator[Finding]:
         from deploy.engine.reference import Reference
         from deploy.engine.trials import Bench, fbc_modes
 
-    # FP16 and FP32 are held to the FP32 model, where a fault cannot hide behind INT8's rounding.
-    plain = replace(bundle, members={n: bundle.members[n] for n in (LIVENESS_FP32, FINDER)})
-    plans = [(bundle, ["int8"])] if bundle.precision == "int8" else []
-    for model, precisions in [*plans, (plain, ["fp16", "fp32"])]:
-        bench = Bench(model, platform, Reference(model))
-        on_cpu = f"{model.precision.upper()} on one CPU thread: {bench.reference.latency_ms:.2f} ms"
-        yield Finding("Self-test", "ok", on_cpu)
-        for precision in precisions:
-            for fbc in fbc_modes(model, platform.library, "auto"):
-                trial = bench.build(precision, fbc)
-                yield Finding("Self-test", "problem" if trial.problem else "ok", str(trial))
+    bench = Bench(bundle, platform, Reference(bundle))
+    on_cpu = f"{bundle.precision.upper()} on one CPU thread: {bench.reference.latency_ms:.2f} ms"
+    yield Finding("Self-test", "ok", on_cpu)
+    for precision in ("int8", "fp16", "fp32") if bundle.precision == "int8" else ("fp16", "fp32"):
+        for fbc in fbc_modes(bundle, platform.library, "auto"):
+            trial = bench.build(precision, fbc)
+            yield Finding("Self-test", "problem" if trial.problem else "ok", str(trial))
 
 
 def _probe(topic: str, describe: Callable[[], str], on_failure: Status) -> Finding:

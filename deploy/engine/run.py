@@ -10,7 +10,7 @@ from pathlib import Path
 from deploy.engine import jobs
 from deploy.engine.child import in_child
 from deploy.engine.graphs import engine_graph
-from deploy.engine.reference import Reference
+from deploy.engine.reference import Reference, require_shared_calibration
 from deploy.engine.trials import Bench, Trial, fbc_modes
 from sdk.backends.engine_cache import Engine, Platform, engine_path
 from sdk.backends.tensorrt.library import TENSORRT_RTX
@@ -35,7 +35,7 @@ def build_engine(
 ) -> Built:
     """Keep the fastest engine that matches the model. `command` is how to do this again."""
     modes = fbc_modes(bundle, platform.library, fbc)
-    bench = _bench(bundle, platform, log)
+    bench = _bench(bundle, platform, precision, log)
     return _keep_fastest(bench, [bench.build(precision, mode) for mode in modes], command)
 
 
@@ -62,11 +62,12 @@ def adopt_engine(
             f"{path} needs {engine.platform.library} {engine.platform.version}, but TensorRT here "
             f"is {platform.library} {platform.version}; leave out --from to build it here."
         )
-    bench = _bench(bundle, platform, log)
+    bench = _bench(bundle, platform, engine.precision, log)
     return _keep_fastest(bench, [bench.check(engine.plan, engine.precision, engine.fbc)], command)
 
 
-def _bench(bundle: Bundle, platform: Platform, log: Path | None) -> Bench:
+def _bench(bundle: Bundle, platform: Platform, precision: str, log: Path | None) -> Bench:
+    require_shared_calibration(bundle, precision)
     # Now, so that a cache that cannot be written is found before minutes of building.
     folder = engine_path(bundle.model_id, platform).parent
     try:

@@ -6,6 +6,9 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 
 import numpy as np
+import onnxruntime as ort
+
+from sdk.backends.onnx import OnnxModel
 
 
 @dataclass(frozen=True)
@@ -31,3 +34,10 @@ class Stray:
 def measure_stray(*, reference: Sequence[float], candidate: Sequence[float]) -> Stray:
     moved = np.subtract(candidate, reference)
     return Stray(float(moved.mean()), float(np.sqrt((moved**2).mean())), float(np.abs(moved).max()))
+
+
+def as_written(graph: bytes) -> OnnxModel:
+    """onnxruntime's fusions would round a Q/DQ graph otherwise than TensorRT does."""
+    options = ort.SessionOptions()
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return OnnxModel(graph, options=options)

@@ -8,11 +8,12 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from deploy.engine.graphs import engine_graph
-from deploy.engine.reference import Reference
+from deploy.engine.reference import Reference, require_shared_calibration
 from deploy.engine.timing import time_model
 from deploy.engine.trials import fbc_modes
 from quantize.tensorrt_rules import broken_rules, require_tensorrt_rules
 from sdk import BackendError, BundleError, InputError
+from sdk.backends.agreement import as_written
 from sdk.backends.onnx import OnnxModel
 from sdk.bundle import FINDER, LIVENESS_FP32, LIVENESS_INT8, LIVENESS_TENSORRT, STARTER, Bundle
 from sdk.pipeline import probability
@@ -73,27 +74,42 @@ def test_the_probes_score_low_middling_and_high(starter, reference):
     assert np.histogram(scores, [0, 0.25, 0.75, 1])[0].min() >= 8
 
 
-def test_only_a_faithful_engine_inherits_the_calibration(starter, reference):
+def test_only_a_faithful_engine_matches(starter, reference):
     graph = starter.members[LIVENESS_TENSORRT]
+    # onnxruntime's fusions round otherwise than the reference does, as TensorRT's will.
     faithful = logits_of(graph, reference.probes)
     swapped = logits_of(graph, [probe[..., [2, 1, 0, 3]].copy() for probe in reference.probes])
+    averaging = onnx.load_from_string(graph)
+    next(n for n in averaging.graph.node if n.op_type == "ReduceMax").op_type = "ReduceMean"
+    averaged, _ = time_model(as_written(averaging.SerializeToString()), reference.probes)
 
-    assert reference.require_match(faithful, "int8").spread > 0
+    reference.require_match(faithful, "int8")
     noisy = faithful + np.resize([1, -1], len(faithful))
     one_wrong = [[value, *faithful[1:]] for value in (np.nan, faithful[0] - 5)]
-    for logits in (faithful + 0.5, faithful - 0.5, 0 * faithful, noisy, swapped, *one_wrong):
+    for logits in (faithful + 0.3, faithful - 0.3, noisy, swapped, averaged, *one_wrong):
         with pytest.raises(BackendError, match="stray"):
             reference.require_match(logits, "int8")
-    with pytest.raises(BackendError, match="from the FP32 model"):
+    with pytest.raises(BackendError, match="stray"):
         reference.require_match(faithful, "fp16")
 
 
-def test_straying_on_real_faces_is_refused_though_the_probes_match(starter, reference):
-    record = {"tensorrt_stray": {"bias": 0.4, "spread": 0.5, "largest": 1}}
-    strayed = Reference(replace(starter, provenance={"quantisation": record}))
+def test_the_starters_int8_engine_may_share_its_calibration(starter):
+    stray = starter.provenance["quantisation"]["tensorrt_stray"]
 
-    with pytest.raises(BackendError, match="real faces"):
-        strayed.require_match(logits_of(starter.members[LIVENESS_INT8], reference.probes), "int8")
+    require_shared_calibration(starter, "int8")
+
+    assert 0 < stray["spread"] < stray["largest"]
+
+
+@pytest.mark.parametrize(("precision", "key"), [("int8", "tensorrt_stray"), ("fp16", "fp32_stray")])
+@pytest.mark.parametrize(("bias", "spread"), [(0.3, 0.5), (-0.3, 0.5), (0, 0.8), (np.nan, 0)])
+def test_a_graph_that_strays_on_real_faces_may_not(starter, precision, key, bias, spread):
+    def recording(**stray):
+        return replace(starter, provenance={"quantisation": {key: {**stray, "largest": 3}}})
+
+    require_shared_calibration(recording(bias=0.1, spread=0.5), precision)
+    with pytest.raises(BundleError, match="real faces"):
+        require_shared_calibration(recording(bias=bias, spread=spread), precision)
 
 
 def test_fp16_covers_every_convolution_and_spares_the_head(starter):
