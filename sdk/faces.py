@@ -16,6 +16,7 @@ from sdk.preprocess import Image, model_input, shrink_for_finder
 
 # Cells this far below the threshold cannot start a face, but still help to place one.
 _SUPPORT_LOGITS = 1.5
+_DOUBT_SLOPE, _MOST_DOUBT_LOGITS = 0.9, 1.25
 _SAME_FACE_REACH = 0.4
 # The network gives the turn at the scale of its other outputs, with which it shares an INT8 range.
 TURN_GAIN = 4.0
@@ -66,7 +67,7 @@ def decode_faces(
                     face[index] += share * (value - face[index])
                 break
         else:
-            if logit >= needed:
+            if logit >= needed - _doubt_allowed(w, h):
                 faces.append([x, y, w, h, turn, weight])
     across, down = frame_shape[1] / columns, frame_shape[0] / rows
     found = (
@@ -74,6 +75,14 @@ def decode_faces(
         for x, y, w, h, turn, _ in faces
     )
     return largest_first(found, frame_shape)
+
+
+def _doubt_allowed(w: float, h: float) -> float:
+    """Logits off the threshold for a face of this many cells.
+
+    False alarms are specks of one cell, while real faces score low when they fill the frame.
+    """
+    return min(_MOST_DOUBT_LOGITS, max(0.0, _DOUBT_SLOPE * math.log(w * h) / 2))
 
 
 def largest_first(faces: Iterable[Face], frame_shape: tuple[int, ...]) -> list[Face]:

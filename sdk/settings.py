@@ -43,7 +43,7 @@ class Gates:
     max_turn: float = 0.48
     min_highlight: float = 35.0
     max_shadow: float = 205.0
-    min_sharpness: float = 0.28
+    min_sharpness: float = 0.22
     min_colour: float = 1.0
 
     def __post_init__(self) -> None:

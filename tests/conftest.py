@@ -35,6 +35,14 @@ checkpoint_every = 100
 """
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_cached_engines(tmp_path_factory):
+    """A developer's own TensorRT engines must not change what the tests run."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FAS_EDGE_CACHE", str(tmp_path_factory.mktemp("engines")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def detector():
     return LivenessDetector()

@@ -1,0 +1,1 @@
+"""Teaching the student from a far larger model."""
