@@ -13,7 +13,7 @@ from quantize.graph import Graph
 from sdk.backends.onnx import OnnxModel
 
 # A range covers this share of frames whole, so one freak frame cannot coarsen all the others.
-_COVERED_FRAMES = 0.95
+_COVERED_FRAMES = 0.9
 
 
 class Activation(NamedTuple):

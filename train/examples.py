@@ -12,13 +12,14 @@ from sdk.box import Box
 from sdk.errors import DataError
 from sdk.labels import Label
 from sdk.preprocess import Crop, Image, crop_face, crop_region
-from train.camera_effects import photograph
+from train.camera_effects import photograph, saturate, shade
 from train.pictures import Picture, Pool
 from train.recipes import StudentRecipe
 from train.simulated_attacks import simulate_attack, simulate_close_screen, simulate_paper_mask
-from train.surroundings import draw_fingers, furnish
+from train.surroundings import draw_fingers, furnish, transplant
 
 _SWAPPED_CHANNELS_SHARE = 0.04
+_TRANSPLANTED_SHARE = 0.22
 _SCREEN_SHARE = 0.55
 _PAPER_MASK_SHARE = 0.06
 _SOURCE_BALANCE = 0.5
@@ -73,6 +74,9 @@ class Examples:
 
     def _person(self, view: Crop, rng: Generator) -> Image:
         """A bona fide scene, often with more behind the person than there was."""
+        [own_rng] = rng.spawn(1)
+        if own_rng.random() < _TRANSPLANTED_SHARE:
+            return self._transplanted(view, own_rng)
         scene, face = _view(self._bona_fide.draw(rng), view, rng)
         if rng.random() < self._recipe.furnished_share:
             scene = furnish(scene, face, self._backdrop(view, rng), rng)
@@ -84,6 +88,20 @@ class Examples:
             thickness = face.size * rng.uniform(0.12, 0.25)
             draw_fingers(scene, [(x, y + n * thickness) for n in range(4)], thickness, rng)
         return scene
+
+    def _transplanted(self, view: Crop, rng: Generator) -> Image:
+        """Only replays show varied people, from afar, in vivid places; this shows them live too."""
+        picture = self._bona_fide.pictures[rng.integers(len(self._bona_fide))]
+        backdrop = self._backdrop(view, rng)
+        if rng.random() < 0.4:
+            wall = np.full_like(backdrop, rng.uniform(60, 250) * rng.uniform(0.45, 1, 3))
+            backdrop = shade(wall, rng, rng.uniform(0.05, 0.5))
+        side = view.size_px / view.context
+        x, y = view.size_px * rng.normal((0.5, 0.5), 0.08)
+        scene = transplant(picture.frame_bgr(), picture.box, backdrop, Box.around(x, y, side, side))
+        if rng.random() < 0.5:
+            scene = furnish(scene, Box.around(x, y, side, side), self._backdrop(view, rng), rng)
+        return saturate(scene, rng.uniform(0.8, 1.4))
 
     def _backdrop(self, view: Crop, rng: Generator) -> Image:
         if self._things and rng.random() < 0.6:

@@ -36,6 +36,17 @@ def furnish(scene: Image, face: Box, other_room: Image, rng: Generator) -> Image
     return cv2.blendLinear(scene, furnished, person, 1 - person)
 
 
+def transplant(portrait_bgr: Image, face: Box, backdrop_bgr: Image, placed: Box) -> Image:
+    """The person of a close portrait, further off and in front of something else."""
+    scale = placed.size / face.size
+    shift = np.array(placed.centre) - scale * np.array(face.centre)
+    move = np.column_stack([scale * np.eye(2), shift])
+    height, width = backdrop_bgr.shape[:2]
+    moved = cv2.warpAffine(portrait_bgr, move, (width, height), borderMode=cv2.BORDER_REPLICATE)
+    person = _silhouette((height, width), placed)
+    return cv2.blendLinear(moved, backdrop_bgr, person, 1 - person)
+
+
 def draw_fingers(
     scene: Image, tips: list[tuple[float, float]], thickness: float, rng: Generator
 ) -> None:

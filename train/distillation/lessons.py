@@ -19,7 +19,7 @@ from train.examples import Examples
 
 _VIEWS_PER_FILE, _VIEWS_PER_BATCH = 1024, 16
 _MAX_REMEMBERED_BYTES = 3 * 2**30
-_PROBE_DECAY = 0.01
+_PROBE_DECAY = 0.03
 _STREAM = 7
 
 
