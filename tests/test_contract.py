@@ -31,7 +31,12 @@ MODELS = {
     "one space, tied": ("mc-fbc-vgg16", {"colours": ["hsv"], "tied": True}, True, True),
     "mean pooling": ("mc-fbc-vgg16", {"colours": ["yuv", "hsv"], "pooling": "mean"}, True, False),
     "plain": ("mc-fbc-vgg16", {"fusion": "concat", "colours": ["rgb"]}, False, False),
-    "concatenation": ("mc-fbc-vgg16", {"fusion": "concat"}, False, False),
+    "concatenation": (
+        "mc-fbc-vgg16",
+        {"fusion": "concat", "augmentation": "student"},
+        False,
+        False,
+    ),
     "max score": ("mc-fbc-vgg16", {"fusion": "max"}, False, False),
     "mean score": ("mc-fbc-vgg16", {"fusion": "mean"}, False, False),
     "bilinear": ("mc-fbc-vgg16", {"fusion": "bilinear"}, False, False),

@@ -106,7 +106,9 @@ def test_rates_pool_folds_at_their_own_thresholds():
     rates = round_rates(folds)
 
     expected = {"apcer": 0.5, "bpcer": 0.5, "acer": 0.5, "hter": 0.35, "dev_eer": 0.1}
-    assert rates == pytest.approx({**expected, "unscored": 2})
+    assert rates == pytest.approx(
+        {**expected, "unscored": 2, "apcer_print": 0.5, "apcer_replay": 0}
+    )
     recipes = {"a": with_spread([rates, {**rates, "hter": 0.45}])}
     lines = list(table_lines({"recipes": recipes, "seeds": [0, 1], "protocol": {"kind": "k-fold"}}))
     assert lines[2].endswith("| 40.0 ± 7.1 |") and "2 test file(s)" in lines[-1]

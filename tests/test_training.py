@@ -87,6 +87,11 @@ def test_two_processes_train_together_and_resume_when_killed(tiny_dataset, tmp_p
     losses = curve(tmp_path, "step/loss")
     assert list(losses) == list(range(1, 61))
     assert np.mean([losses[step] for step in range(51, 61)]) < 0.5 * losses[1]
+    # A first process that heard nothing from the second would end where this one does.
+    half = tiny_recipe("mc-fbc-vgg16", steps=60, batch_size=4)
+    alone = run.train(half, tiny_dataset, tmp_path / "alone", device="cpu").weights
+    together = Checkpoint.load(tmp_path).weights
+    assert (alone["head.pool.u.weight"] - together["head.pool.u.weight"]).abs().max() > 0.01
 
 
 def test_epochs_become_steps_and_the_best_on_dev_is_kept(tiny_dataset, tmp_path, monkeypatch):

@@ -47,7 +47,12 @@ def round_rates(folds: Sequence[FoldResult]) -> dict[str, float]:
     pooled = apcer([margin for found in margins.values() for margin in found], threshold=0)
     if pooled is None:
         raise DataError("No face was found in any test attack; give their boxes as x, y, w, h.")
-    worst = max(apcer(found, threshold=0) or 0.0 for found in margins.values())
+    by_species = {
+        f"apcer_{species}": rate
+        for species, found in sorted(margins.items())
+        if (rate := apcer(found, threshold=0)) is not None
+    }
+    worst = max(by_species.values())
     return {
         "dev_eer": statistics.fmean(fold["dev_eer"] for fold in folds),
         "apcer": worst,
@@ -55,6 +60,7 @@ def round_rates(folds: Sequence[FoldResult]) -> dict[str, float]:
         "acer": (worst + rejected) / 2,
         "hter": (pooled + rejected) / 2,
         "unscored": unscored,
+        **by_species,
     }
 
 
