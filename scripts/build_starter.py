@@ -14,6 +14,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+STARTER = ROOT / "sdk/starter.fas"
 FINDER_TERMS = "Mixed: most webcam sets and LFW state no licence; see docs/model-card.md"
 
 
@@ -47,7 +48,9 @@ def main(data: Path, yunet: Path, runs: Path) -> None:
     fas_edge("distill", listing, "--recipe", ROOT / "recipes/starter.toml", "--output", student)
     fas_edge("export", student, "--finder", finder)
     fas_edge("quantize", student / "model.fas", listing)
-    fas_edge("calibrate", student / "model.int8.fas", listing, "--output", ROOT / "sdk/starter.fas")
+    # FairFace's tight crops are too close for a verdict, and would only pad the undecided rate.
+    framings = ("--where", "framing=scene,loose")
+    fas_edge("calibrate", student / "model.int8.fas", listing, *framings, "--output", STARTER)
 
 
 if __name__ == "__main__":

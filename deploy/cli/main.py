@@ -11,7 +11,6 @@ from collections.abc import Callable
 import typer
 
 from deploy.cli import check, device, models, run, site
-from deploy.cli.models.distill import distill
 from deploy.cli.output import complain
 
 app = typer.Typer(
@@ -23,7 +22,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _JUDGING: tuple[Callable[..., None], ...] = (check.check, run.run)
-for command in _JUDGING + site.COMMANDS + device.COMMANDS + models.COMMANDS + (distill,):
+for command in _JUDGING + site.COMMANDS + device.COMMANDS + models.COMMANDS:
     app.command()(command)
 
 
