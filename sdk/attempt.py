@@ -95,9 +95,9 @@ class Attempt:
         same_face = self._window.follow(seen.box, seen.patch_bgr, usable=seen.score is not None)
         if not same_face or seen.obstacle is Reason.SEVERAL_FACES or self._window.is_stale(now_s):
             self.reset()
-        if seen.score is None:
+        if seen.score is None or seen.glimpse is None:
             return seen.obstacle or Reason.CHECKING, False
-        is_new = self._window.count(seen.patch_bgr, seen.score, now_s)
+        is_new = self._window.count(seen.glimpse, seen.score, now_s)
         self._repeats = 0 if is_new else self._repeats + 1
         if self._repeats >= _FROZEN_AFTER_REPEATS:
             self.reset()

@@ -102,7 +102,7 @@ class LivenessDetector:
     def check(self, frame_bgr: Image, *, boxes: Boxes | None = None) -> Result:
         """Judge one still against the single-frame threshold. For a camera, use `verify`."""
         threshold = self._required_threshold(1)
-        obstacle, box, _, score = self._pipeline.observe(frame_bgr, boxes)
+        obstacle, box, _, score, _ = self._pipeline.observe(frame_bgr, boxes)
         if score is None:
             result = Result(obstacle or Reason.NO_FACE, box=box, frame=frame_bgr)
         else:

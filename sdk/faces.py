@@ -30,11 +30,16 @@ class FaceFinder:
         self._settings = bundle.finder
 
     def __call__(self, frame_bgr: Image) -> list[Face]:
-        small = shrink_for_finder(frame_bgr, self._settings.area_px)
-        logits, geometry = self._model(model_input(small))
+        return self.search(self.shrink(frame_bgr), frame_bgr.shape)
+
+    def shrink(self, frame_bgr: Image) -> Image:
+        return shrink_for_finder(frame_bgr, self._settings.area_px)
+
+    def search(self, small_bgr: Image, frame_shape: tuple[int, ...]) -> list[Face]:
+        logits, geometry = self._model(model_input(small_bgr))
         if not math.isfinite(logits.sum() + geometry.sum()):
             raise BackendError("The face finder gave NaN; export the bundle again.")
-        return decode_faces(logits, geometry, frame_bgr.shape, self._settings.min_confidence)
+        return decode_faces(logits, geometry, frame_shape, self._settings.min_confidence)
 
 
 def decode_faces(

@@ -32,13 +32,32 @@ class Model(Protocol):
     def close(self) -> None: ...
 
 
+class Glimpse(NamedTuple):
+    """The shrunken frame, and the face's rows and columns in it.
+
+    Its pixels do not depend on the box, whose tremor would make a frozen picture look fresh.
+    """
+
+    small_bgr: Image
+    face: tuple[slice, slice]
+
+    @classmethod
+    def of(cls, small_bgr: Image, box: Box, frame_shape: tuple[int, ...]) -> Glimpse:
+        down, across = len(small_bgr) / frame_shape[0], small_bgr.shape[1] / frame_shape[1]
+        rows = slice(int(box.y * down), math.ceil((box.y + box.h) * down))
+        return cls(
+            small_bgr, (rows, slice(int(box.x * across), math.ceil((box.x + box.w) * across)))
+        )
+
+
 class Observation(NamedTuple):
-    """What one frame showed. It has a `score` exactly when it has no `obstacle`."""
+    """What one frame showed. It has a `score` and a `glimpse` exactly when it has no `obstacle`."""
 
     obstacle: Reason | None
     box: Box | None = None
     patch_bgr: Image | None = None
     score: float | None = None
+    glimpse: Glimpse | None = None
 
 
 class Pipeline:
@@ -54,10 +73,13 @@ class Pipeline:
         self.model, self._crop, self._gates = model, bundle.crop, gates
         self._own_finder, self._callers_finder = FaceFinder(bundle, threads=threads), finder
 
-    def find(self, frame_bgr: Image, boxes: Boxes | None = None) -> list[Face]:
+    def find(self, frame_bgr: Image) -> list[Face]:
+        return self._find(frame_bgr, self._own_finder.shrink(frame_bgr), None)
+
+    def _find(self, frame_bgr: Image, small_bgr: Image, boxes: Boxes | None) -> list[Face]:
         if boxes is None:
             if self._callers_finder is None:
-                return self._own_finder(frame_bgr)
+                return self._own_finder.search(small_bgr, frame_bgr.shape)
             boxes = self._callers_finder(frame_bgr)
         return largest_first(require_faces(boxes, frame_bgr.shape), frame_bgr.shape)
 
@@ -67,16 +89,20 @@ class Pipeline:
             raise BackendError(f"The {self.model.name} model gave {logit}; export it again.")
         return probability(logit)
 
-    def observe(self, frame_bgr: Image, boxes: Boxes | None = None) -> Observation:
-        faces = self.find(require_frame(frame_bgr), boxes)
+    def observe(
+        self, frame_bgr: Image, boxes: Boxes | None = None, *, gated: bool = True
+    ) -> Observation:
+        small_bgr = self._own_finder.shrink(require_frame(frame_bgr))
+        faces = self._find(frame_bgr, small_bgr, boxes)
         if not faces:
             return Observation(quality.empty_scene(frame_bgr, self._gates))
         box = faces[0].box
         patch_bgr = quality.face_patch(frame_bgr, box)
         obstacle = quality.obstacle(faces, patch_bgr, frame_bgr.shape, self._gates)
-        return Observation(
-            obstacle, box, patch_bgr, None if obstacle else self.score(frame_bgr, box)
-        )
+        if obstacle and gated:
+            return Observation(obstacle, box, patch_bgr)
+        glimpse = Glimpse.of(small_bgr, box, frame_bgr.shape)
+        return Observation(None, box, patch_bgr, self.score(frame_bgr, box), glimpse)
 
 
 def probability(logit: float) -> float:

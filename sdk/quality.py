@@ -12,7 +12,7 @@ from sdk.preprocess import Image
 from sdk.result import Reason
 from sdk.settings import Gates
 
-_PATCH_PX, _PATCH_STEPS = 48, 48
+_PATCH_PX = 48
 _BLACK_LEVEL = 20
 
 
@@ -26,12 +26,8 @@ class Exposure(NamedTuple):
 
 
 def face_patch(frame_bgr: Image, box: Box) -> Image:
-    """The face at a fixed size. Edges snap to a grid, so a box's tremor is no new picture."""
     x, y, w, h = box
-    step = 1 << (min(w, h) // _PATCH_STEPS).bit_length()
-    left, top = x - x % step, y - y % step
-    right, bottom = x + w + -(x + w) % step, y + h + -(y + h) % step
-    return cv2.resize(frame_bgr[top:bottom, left:right], (_PATCH_PX, _PATCH_PX))
+    return cv2.resize(frame_bgr[y : y + h, x : x + w], (_PATCH_PX, _PATCH_PX))
 
 
 def measure(patch_bgr: Image) -> Exposure:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdk.box import Box
+from sdk.pipeline import Glimpse
 from sdk.preprocess import Image
 from sdk.settings import Policy
 
@@ -22,7 +23,7 @@ class Window:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
         self._scores: deque[float] = deque(maxlen=policy.window)
-        self._patches: deque[Image] = deque(maxlen=policy.window)
+        self._counted: deque[Image] = deque(maxlen=policy.window)
         self._last_face: tuple[Box, NDArray[np.float32]] | None = None
         self._counted_at_s = -math.inf
 
@@ -35,7 +36,7 @@ class Window:
         return math.fsum(self._scores) / len(self._scores) if self._scores else None
 
     def clear(self) -> None:
-        # The patches stay, so that a frozen frame cannot start the next window either.
+        # The pictures stay, so that a frozen frame cannot start the next window either.
         self._scores.clear()
 
     def is_stale(self, timestamp_s: float) -> bool:
@@ -55,14 +56,17 @@ class Window:
             and float(look @ before[1]) >= self._policy.min_likeness
         )
 
-    def count(self, patch_bgr: Image, score: float, timestamp_s: float) -> bool:
+    def count(self, glimpse: Glimpse, score: float, timestamp_s: float) -> bool:
         """Add a frame's score, unless the frame repeats one that was counted."""
-        least_change = _REPEAT_LEVELS * patch_bgr.size
-        for seen in self._patches:
-            if cv2.norm(patch_bgr, seen, cv2.NORM_L1) < least_change:
+        small_bgr, face = glimpse
+        pixels = small_bgr[face]
+        least_change = _REPEAT_LEVELS * pixels.size
+        for earlier in self._counted:
+            comparable = earlier.shape == small_bgr.shape
+            if comparable and cv2.norm(pixels, earlier[face], cv2.NORM_L1) < least_change:
                 return False
         self._scores.append(score)
-        self._patches.append(patch_bgr)
+        self._counted.append(small_bgr)
         self._counted_at_s = timestamp_s
         return True
 

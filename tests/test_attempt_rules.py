@@ -9,7 +9,7 @@ from hypothesis import find, given, settings
 from hypothesis import strategies as st
 
 from sdk import Attempt, BackendError, Box, InputError, Policy, Reason, Verdict
-from sdk.pipeline import Observation
+from sdk.pipeline import Glimpse, Observation
 
 THRESHOLD = 0.5
 POLICY = Policy(window=4)
@@ -37,7 +37,9 @@ def fake_observe(numbered_shot, _boxes):
     grain = np.random.default_rng(0 if shot.kind == "repeat" else number + 1)
     patch = LOOKS[shot.who] + grain.integers(0, 6, (48, 48, 3), np.uint8)
     obstacle = {"crowd": Reason.SEVERAL_FACES, "blurred": Reason.BLURRED}.get(shot.kind)
-    return Observation(obstacle, PLACES[shot.place], patch, None if obstacle else shot.score)
+    if obstacle:
+        return Observation(obstacle, PLACES[shot.place], patch)
+    return Observation(None, PLACES[shot.place], patch, shot.score, Glimpse(patch, np.s_[:, :]))
 
 
 def play(shots, policy=POLICY):

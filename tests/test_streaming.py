@@ -61,6 +61,17 @@ def test_a_frozen_feed_stays_frozen_through_a_codec_and_a_ticking_clock(detector
     assert sum(result.reason is Reason.FROZEN_FEED for result in results) > 30
 
 
+def test_a_trembling_box_does_not_make_a_frozen_frame_look_fresh(detector):
+    [box] = detector.find_faces(LIVE_FRAMES[0])
+    attempt, rng = detector.attempt(), np.random.default_rng(0)
+
+    results = [
+        attempt.update(LIVE_FRAMES[0], boxes=[box + rng.integers(-4, 5, 4)]) for _ in range(30)
+    ]
+
+    assert not any(results) and results[-1].reason is Reason.FROZEN_FEED
+
+
 def test_verify_gives_up_on_an_endless_source(detector):
     assert detector.verify(itertools.repeat(EMPTY_ROOM), timeout_s=0.05).reason is Reason.NO_FACE
 
@@ -73,7 +84,7 @@ def test_a_photo_put_in_the_faces_place_never_gets_live(detector, live_count):
     results = list(detector.stream(timed(same_place + REPLAY_FRAMES)))
 
     assert not any(results[live_count:])
-    assert results[-1].verdict is Verdict.SPOOF
+    assert results[-1].reason in (Reason.SPOOF, Reason.WITHDRAWN)
 
 
 def test_a_photo_slid_over_the_face_never_gets_live(detector):

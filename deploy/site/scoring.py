@@ -67,10 +67,7 @@ class Scorer:
         self._pipeline = Pipeline(bundle, model, gates=bundle.gates)
 
     def observe(self, frame_bgr: Image) -> Observation:
-        seen = self._pipeline.observe(frame_bgr)
-        if self._gated or seen.box is None or seen.score is not None:
-            return seen
-        return seen._replace(obstacle=None, score=self._pipeline.score(frame_bgr, seen.box))
+        return self._pipeline.observe(frame_bgr, gated=self._gated)
 
     def file(self, path: Path, windows: Sequence[int]) -> list[Outcome]:
         """The outcome at each window length. A still is one frame at any length."""
