@@ -40,7 +40,7 @@ class Gates:
     min_face_px: float = 50.0
     max_face_share: float = 0.8
     min_visible: float = 0.88
-    max_turn: float = 0.48
+    max_turn: float = 0.57
     min_highlight: float = 35.0
     max_shadow: float = 205.0
     min_sharpness: float = 0.22

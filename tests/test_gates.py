@@ -41,7 +41,7 @@ def test_a_profile_is_turned_away():
     patch = face_patch(person(), FACE)
 
     found = [
-        obstacle([Face(FACE, turn)], patch, (480, 640), Gates()) for turn in (0.3, 0.55, np.nan)
+        obstacle([Face(FACE, turn)], patch, (480, 640), Gates()) for turn in (0.3, 0.62, np.nan)
     ]
 
     assert found == [None, Reason.TURNED_AWAY, None]
