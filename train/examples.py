@@ -91,7 +91,7 @@ class Examples:
 
     def _transplanted(self, view: Crop, rng: Generator) -> Image:
         """Only replays show varied people, from afar, in vivid places; this shows them live too."""
-        picture = self._bona_fide.pictures[rng.integers(len(self._bona_fide))]
+        picture = self._bona_fide.pictures[int(rng.integers(len(self._bona_fide)))]
         backdrop = self._backdrop(view, rng)
         if rng.random() < 0.4:
             wall = np.full_like(backdrop, rng.uniform(60, 250) * rng.uniform(0.45, 1, 3))
