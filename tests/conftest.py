@@ -7,13 +7,12 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
-from sdk import Box, LivenessDetector
+from sdk import LivenessDetector
 from tests.scenes import (
     EMPTY_ROOM,
-    PORTRAIT,
-    PORTRAIT_FACE,
     REPLAY,
     filmed,
+    live_and_replayed,
     person,
     write_video,
 )
@@ -27,11 +26,13 @@ trunk_stages = 2
 size_px = 48
 atoms = 32
 rank = 2
-steps = 200
+steps = 500
+simulated_share = 0
+furnished_share = 0
 batch_size = 16
 learning_rate = 0.005
 trunk_rate_factor = 1.0
-checkpoint_every = 100
+checkpoint_every = 250
 """
 
 
@@ -82,17 +83,13 @@ def replay_video(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_dataset(tmp_path_factory):
     """Folders of generated pictures: the portrait, and simulated replays of it."""
-    from train.simulated_attacks import simulate_attack
-
     root, rng = tmp_path_factory.mktemp("dataset"), np.random.default_rng(0)
     for split, count in (("train", 24), ("dev", 12)):
         for index in range(count):
-            zoom, centre = rng.uniform(1.2, 1.6), rng.uniform((280, 170), (360, 200))
-            placed = Box.around(*centre, 100 * zoom, 100 * zoom)
-            replay = simulate_attack(PORTRAIT, PORTRAIT_FACE, EMPTY_ROOM, placed, rng, screen=True)
+            live, replay = live_and_replayed(rng)
             empty = np.roll(EMPTY_ROOM, 20 * index + count, axis=1)
             pictures = {
-                "bona_fide": person(zoom, centre),
+                "bona_fide": live,
                 "attack/replay": replay,
                 "no_face": empty,
             }

@@ -21,6 +21,16 @@ def person(zoom=1.5, centre=(320, 190), size=(640, 480)):
     return cv2.warpAffine(PORTRAIT, move, size, borderMode=cv2.BORDER_REPLICATE)
 
 
+def live_and_replayed(rng):
+    """The portrait at some distance and place, and a simulated screen that shows it there."""
+    from train.simulated_attacks import simulate_attack
+
+    zoom, centre = rng.uniform(1.2, 1.6), rng.uniform((280, 170), (360, 200))
+    placed = Box.around(*centre, 100 * zoom, 100 * zoom)
+    replay = simulate_attack(PORTRAIT, PORTRAIT_FACE, EMPTY_ROOM, placed, rng, screen=True)
+    return person(zoom, centre), replay
+
+
 def with_second_face(frame, width_px, corner=(470, 60)):
     """`frame` with the portrait's head pasted in, about `width_px` across the face."""
     head = PORTRAIT[20:220, 143:303]

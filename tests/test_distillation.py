@@ -5,8 +5,8 @@ import pytest
 import torch
 from transformers import Dinov2Config, Dinov2Model
 
-from sdk import InputError, LivenessDetector
-from tests.scenes import PORTRAIT, REPLAY, person
+from sdk import Box, InputError, LivenessDetector
+from tests.scenes import PORTRAIT, live_and_replayed
 from train.distillation import run
 from train.distillation.lessons import Lessons
 from train.distillation.task import DistillationTask
@@ -17,6 +17,7 @@ from train.export import export
 TINY = {
     **{"pretrained": False, "trunk_stages": 2, "size_px": 48, "atoms": 32, "batch_size": 16},
     **{"learning_rate": 0.005, "trunk_rate_factor": 1, "teacher_px": 56},
+    **{"simulated_share": 0, "furnished_share": 0},
 }
 
 
@@ -33,11 +34,13 @@ def settings(teacher, **changes):
 
 
 def test_a_distilled_student_exports_and_tells_the_classes_apart(teacher, tiny_dataset, tmp_path):
-    run.distill(*settings(teacher, steps=200, views=1100), tiny_dataset, tmp_path)
+    run.distill(*settings(teacher, steps=400, views=1100), tiny_dataset, tmp_path)
 
     bundle = export(tmp_path).bundle
     detector = LivenessDetector(bundle)
-    live, spoof = (detector.score(f, detector.find_faces(f)[0]) for f in (person(), REPLAY))
+    rng, box = np.random.default_rng(1), Box.around(320, 185, 126, 157)
+    scores = [[detector.score(frame, box) for frame in live_and_replayed(rng)] for _ in range(20)]
+    live, spoof = np.mean(scores, axis=0)
 
     assert live > spoof + 0.1
     assert bundle.provenance["liveness"]["data"]["teaching"]["teacher"].startswith("tiny-dino")

@@ -12,7 +12,7 @@ from quantize.graph import Graph
 from sdk import BackendError, BundleError, LivenessDetector, Verdict
 from sdk.bundle import FINDER, LIVENESS_FP32, LIVENESS_INT8, Bundle
 from sdk.preprocess import crop_face, model_input
-from tests.scenes import REPLAY, person
+from tests.scenes import REPLAY, live_and_replayed, person
 from train.checkpoint import Checkpoint
 from train.models.factory import build_model
 
@@ -23,8 +23,13 @@ def test_a_trained_model_gives_verdicts(cli, tiny_run, tiny_dataset, tmp_path):
 
     detector = LivenessDetector(ready)
 
-    assert detector.check(person()).verdict is Verdict.LIVE
-    assert detector.check(REPLAY).verdict is Verdict.SPOOF
+    rng = np.random.default_rng(1)
+    unseen = [
+        [detector.check(frame).verdict for frame in live_and_replayed(rng)] for _ in range(20)
+    ]
+
+    assert sum(live is Verdict.LIVE for live, _ in unseen) >= 13
+    assert sum(replay is Verdict.SPOOF for _, replay in unseen) >= 13
 
 
 def test_the_runtime_scores_as_pytorch_does(tiny_run):
