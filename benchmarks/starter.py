@@ -22,7 +22,7 @@ from sdk.bundle import LIVENESS_INT8, STARTER, Bundle
 from sdk.dataset import Sample, read_dataset
 from sdk.labels import Label
 from sdk.metrics import equal_error_point
-from sdk.preprocess import Image
+from sdk.preprocess import Image, crop_region
 from sdk.quality import face_patch, measure
 
 SPOILERS: dict[str, Callable[[Image], Image]] = {
@@ -31,6 +31,7 @@ SPOILERS: dict[str, Callable[[Image], Image]] = {
     "grey": lambda frame: cv2.cvtColor(cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR),
     "light x0.5": lambda frame: frame // 2,
     "light x0.25": lambda frame: frame // 4,
+    "light x1.5": lambda frame: cv2.convertScaleAbs(frame, None, 1.5),
     "blur 1.5 px": lambda frame: cv2.GaussianBlur(frame, (0, 0), 1.5),
     "blur 3 px": lambda frame: cv2.GaussianBlur(frame, (0, 0), 3),
     "blur 5 px": lambda frame: cv2.GaussianBlur(frame, (0, 0), 5),
@@ -146,6 +147,13 @@ def report_second_faces(detector: LivenessDetector, scenes: list[Seen]) -> None:
     print("Second face seen:", share(outcomes))
 
 
+def closer(seen: Seen, context: float) -> Image:
+    """The frame cut down about its face, which hides a screen's edges as holding it near would."""
+    frame = read_image(seen.sample.path)
+    x, y, w, h = crop_region(frame.shape, seen.given, context)
+    return frame[y : y + h, x : x + w]
+
+
 def report_clips(clips_csv: Path, bundle_path: Path) -> None:
     right = []
     for clip in read_dataset(clips_csv):
@@ -182,6 +190,12 @@ def main(data_csv: Path, clips_csv: Path, peers_py: Path, bundle_path: Path = ST
     attacks = [read_image(s.sample.path) for s in scenes if not s.is_live]
     for name, spoil in SPOILERS.items():
         print(f"Attacks passed, {name}:", share(bool(detector.check(spoil(f))) for f in attacks))
+    for context in (2.0, 1.5):
+        near = (closer(s, context) for s in scenes if not s.is_live)
+        print(
+            f"Attacks passed, cropped to {context} faces:",
+            share(map(bool, map(detector.check, near))),
+        )
     report_clips(clips_csv, bundle_path)
 
 
