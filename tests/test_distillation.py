@@ -1,90 +1,260 @@
-"""Distillation from a real DINOv2, tiny and untrained so that nothing is downloaded."""
+"""Distillation from real teachers of each kind, tiny so that nothing is downloaded."""
 
+import shutil
+
+import cv2
 import numpy as np
+import onnx
 import pytest
 import torch
+from onnx import TensorProto, helper, numpy_helper
 from transformers import Dinov2Config, Dinov2Model
 
-from sdk import Box, InputError, LivenessDetector
-from tests.scenes import PORTRAIT, live_and_replayed
-from train.distillation import run
-from train.distillation.lessons import Lessons
+from sdk import Box, InputError, LivenessDetector, LivenessError
+from sdk.dataset import read_dataset
+from tests.scenes import live_and_replayed
+from tests.tiny import tiny_recipe
+from train.distillation.lessons import Lessons, merge
+from train.distillation.run import distill
 from train.distillation.task import DistillationTask
-from train.distillation.teacher import GRID, Teacher
-from train.distillation.teaching import Teaching
+from train.distillation.teachers.answers import GRID, Answers
+from train.distillation.teachers.checkpoint import CheckpointTeacher
+from train.distillation.teachers.dino import DinoTeacher
+from train.distillation.teachers.onnx_file import OnnxTeacher
+from train.distillation.teaching import DinoSettings, OnnxSettings, Teaching, load_settings
 from train.export import export
+from train.run import train
+from train.scenes import Scene
 
 TINY = {
     **{"pretrained": False, "trunk_stages": 2, "size_px": 48, "atoms": 32, "batch_size": 16},
-    **{"learning_rate": 0.005, "trunk_rate_factor": 1, "teacher_px": 56},
+    **{"learning_rate": 0.005, "trunk_rate_factor": 1},
     **{"simulated_share": 0, "furnished_share": 0},
+}
+DESCRIPTION = {
+    **{"size_px": 16, "context": 1, "shape": "square", "colours": "bgr"},
+    **{"mean": [0, 0, 0], "deviation": [1, 1, 1], "output": "logits", "live_class": 1},
 }
 
 
 @pytest.fixture(scope="module")
-def teacher(tmp_path_factory):
+def dino(tmp_path_factory):
     torch.manual_seed(0)
     config = Dinov2Config(hidden_size=48, num_hidden_layers=1, num_attention_heads=2, image_size=56)
     Dinov2Model(config).save_pretrained(folder := tmp_path_factory.mktemp("tiny-dino"))
-    return str(folder)
+    return {"model": str(folder), "size_px": 56}
 
 
-def settings(teacher, **changes):
-    return run.load_settings("student", {**TINY, "teacher": teacher, **changes})
+def channel_means(path, weights):
+    """An ONNX classifier whose outputs are `weights` applied to the input's three mean levels."""
+    nodes = [
+        helper.make_node("ReduceMean", ["picture"], ["means"], axes=[2, 3], keepdims=0),
+        helper.make_node("MatMul", ["means", "weights"], ["classes"]),
+    ]
+    graph = helper.make_graph(
+        nodes,
+        "means",
+        [helper.make_tensor_value_info("picture", TensorProto.FLOAT, [1, 3, 16, 16])],
+        [helper.make_empty_tensor_value_info("classes")],
+        [numpy_helper.from_array(np.float32(weights), "weights")],
+    )
+    opsets = [helper.make_opsetid("", 13)]
+    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=8), path)
+    return str(path)
 
 
-def test_a_distilled_student_exports_and_tells_the_classes_apart(teacher, tiny_dataset, tmp_path):
-    run.distill(*settings(teacher, steps=400, views=1100), tiny_dataset, tmp_path)
+def settings(*teachers, **changes):
+    return load_settings("student", {**TINY, "teachers": list(teachers), **changes})
 
-    bundle = export(tmp_path).bundle
+
+def test_a_student_of_every_kind_of_teacher_tells_the_classes_apart(
+    dino, tiny_run, tiny_dataset, tmp_path
+):
+    described = {"model": channel_means(tmp_path / "means.onnx", np.eye(3) / 50), **DESCRIPTION}
+    taught = settings(dino, str(tiny_run), {**described, "context": 4}, steps=300, views=1100)
+    distill(*taught, tiny_dataset, tmp_path / "run")
+
+    bundle = export(tmp_path / "run").bundle
     detector = LivenessDetector(bundle)
     rng, box = np.random.default_rng(1), Box.around(320, 185, 126, 157)
     scores = [[detector.score(frame, box) for frame in live_and_replayed(rng)] for _ in range(20)]
     live, spoof = np.mean(scores, axis=0)
 
     assert live > spoof + 0.1
-    assert bundle.provenance["liveness"]["data"]["teaching"]["teacher"].startswith("tiny-dino")
+    credited = bundle.provenance["liveness"]["data"]["teaching"]["teachers"]
+    assert [each["kind"] for each in credited] == ["dinov2", "checkpoint", "onnx"]
+    assert not any("/" in each["model"] for each in credited)
 
 
-def test_a_stopped_run_does_not_ask_the_teacher_again(teacher, tiny_dataset, tmp_path, monkeypatch):
-    short = settings(teacher, steps=4, views=32)
-    whole = run.distill(*short, tiny_dataset, tmp_path)
-    (tmp_path / "checkpoint.pt").unlink()
-    monkeypatch.setattr(Teacher, "__call__", lambda *_: pytest.fail("the teacher was asked again"))
+@pytest.mark.parametrize("preset", ["mc-fbc-vgg16", "megc"])
+def test_both_methods_can_teach(preset, tiny_dataset, tmp_path):
+    train(tiny_recipe(preset), tiny_dataset, tmp_path / "teacher")
+    frame_bgr, _ = live_and_replayed(np.random.default_rng(0))
+    box = Box.around(320, 185, 126, 157)
 
-    again = run.distill(*short, tiny_dataset, tmp_path)
+    answers = CheckpointTeacher(tmp_path / "teacher", torch.device("cpu"))([Scene(frame_bgr, box)])
+    student = distill(
+        *settings(str(tmp_path / "teacher"), steps=2, views=16), tiny_dataset, tmp_path / "run"
+    )
+
+    deployed = LivenessDetector(export(tmp_path / "teacher").bundle).score(frame_bgr, box)
+    assert 1 / (1 + np.exp(-answers.logits.item())) == pytest.approx(deployed, abs=1e-3)
+    assert answers.features.shape == (1, 16)
+    assert np.isfinite(student.metrics["loss"])
+
+
+@pytest.mark.parametrize(
+    ("changes", "means"),
+    [
+        ({"shape": "box"}, (10, 20, 200)),
+        ({"shape": "box", "colours": "rgb"}, (200, 20, 10)),
+        ({"shape": "box", "mean": [10, 10, 100], "deviation": [1, 5, 50]}, (0, 2, 2)),
+        ({"shape": "box", "context": 2}, (2.5, 5, 50)),
+        ({"shape": "square"}, (5, 10, 100)),
+    ],
+)
+def test_an_onnx_teacher_sees_the_crop_described(changes, means, tmp_path):
+    frame_bgr = np.zeros((200, 200, 3), np.uint8)
+    frame_bgr[60:140, 90:110] = 10, 20, 200
+    model = channel_means(tmp_path / "means.onnx", np.eye(3))
+
+    teacher = OnnxTeacher(OnnxSettings(model=model, **DESCRIPTION | changes))
+
+    assert teacher([Scene(frame_bgr, Box(90, 60, 20, 80))]).features[0] == pytest.approx(means)
+
+
+@pytest.mark.parametrize(
+    ("classes", "changes", "probability"),
+    [
+        (np.log([1, 6, 1]), {}, 0.75),
+        (np.log([1, 6, 1]), {"live_class": 0}, 0.125),
+        ([0.2, 0.8], {"output": "probabilities"}, 0.8),
+        ([np.log(4)], {}, 0.8),
+        ([0.8], {"output": "probabilities", "live_class": 0}, 0.2),
+    ],
+)
+def test_an_onnx_teachers_output_becomes_a_live_logit(classes, changes, probability, tmp_path):
+    model = channel_means(tmp_path / "constant.onnx", np.outer([1, 0, 0], classes))
+    scene = Scene(np.ones((40, 40, 3), np.uint8), Box(10, 10, 20, 20))
+
+    answers = OnnxTeacher(OnnxSettings(model=model, **DESCRIPTION | changes))([scene])
+
+    assert answers.logits.item() == pytest.approx(np.log(probability / (1 - probability)), 1e-4)
+
+
+def test_two_weak_teachers_make_a_better_one_and_a_useless_one_is_muted():
+    rng, labels = np.random.default_rng(0), np.float32(np.arange(4000) % 2)
+    noisy = [labels * 2 + rng.normal(0, 1, 4000) for _ in range(2)]
+    logits = [noisy[0], 30 * noisy[1] - 7, rng.normal(0, 100, 4000)]
+    answers = [
+        Answers(own[:, None], np.empty((4000, 0)), np.empty((4000, 16, 0))) for own in logits
+    ]
+    known = np.where(np.arange(4000) < 2000, labels, np.float32("nan"))
+
+    merged = merge(answers, [DinoSettings(model="fake")] * 3, known).logits
+
+    # Theory gives Φ(−1) = 15.9% for one of them, and Φ(−√2) = 7.9% for both.
+    assert np.mean((merged > 0)[2000:] != labels[2000:]) == pytest.approx(0.079, abs=0.015)
+
+
+def test_unlabelled_frames_are_learnt_from_and_recorded_as_seen(dino, tiny_dataset, tmp_path):
+    (tmp_path / "door").mkdir()
+    for index, frame_bgr in enumerate(live_and_replayed(np.random.default_rng(5))):
+        cv2.imwrite(str(tmp_path / "door" / f"{index}.jpg"), frame_bgr)
+    short = settings(dino, steps=4, views=32)
+
+    plain = distill(*short, tiny_dataset, tmp_path / "plain")
+    mixed = distill(*short, tiny_dataset, tmp_path / "mixed", unlabelled=tmp_path / "door")
+
+    assert len(mixed.data["groups"]) == len(plain.data["groups"]) + 2
+    assert np.isfinite(mixed.metrics["loss"]) and mixed.metrics["loss"] != plain.metrics["loss"]
+    with pytest.raises(LivenessError, match="is in the dev or test split"):
+        distill(*short, tiny_dataset, tmp_path / "leak", unlabelled=tiny_dataset)
+
+
+def test_answers_are_reused_only_for_the_same_views(dino, tiny_dataset, tmp_path, monkeypatch):
+    def run(name, data=tiny_dataset, **changes):
+        taught = settings(dino, steps=4, **{"views": 32, **changes})
+        return distill(*taught, data, tmp_path / name, lessons_folder=tmp_path / "lessons")
+
+    whole = run("whole")
+    monkeypatch.setattr(DinoTeacher, "__call__", lambda *_: 1 / 0)
+
+    again = run("again")
+    run("other seed", seed=1)
 
     assert all(torch.equal(value, whole.weights[name]) for name, value in again.weights.items())
     with pytest.raises(InputError, match="differs in data"):
-        run.distill(*settings(teacher, steps=4, views=48), tiny_dataset, tmp_path)
+        run("whole", views=48)
+    edited = shutil.copytree(tiny_dataset, tmp_path / "edited")
+    for sample in read_dataset(edited):
+        cv2.imwrite(str(sample.path), cv2.imread(str(sample.path))[:, ::-1])
+    with pytest.raises(ZeroDivisionError):
+        run("edited run", edited)
 
 
 def test_a_mirrored_view_gets_mirrored_features():
     class FakeViews:
+        labels = np.ones(1, np.float32)
+
         def for_student(self, _index):
             view = np.zeros((48, 48, 3), np.uint8)
-            view[:, :24] = PORTRAIT.max()
+            view[:, :24] = 255
             return view
 
-    features = torch.zeros(1, 2 + GRID * GRID, 1)
-    features[0, 2::GRID] = 1
-    lessons = Lessons(features, torch.zeros(1))
-    task = DistillationTask(None, FakeViews(), lessons, Teaching(), batch_size=16)
+    cells = np.zeros((1, GRID * GRID, 1))
+    cells[0, ::GRID] = 1
+    lessons = Lessons(np.zeros(1), np.zeros((1, 0)), torch.zeros(0), cells, torch.ones(1))
+    recipe = tiny_recipe("student", batch_size=16)
 
-    crops, _, _, taught = task.batch(np.random.default_rng(0))
+    crops, *_, taught = DistillationTask(recipe, Teaching(), FakeViews(), lessons, []).batch(
+        np.random.default_rng(0)
+    )
 
     bright_on_left = crops[:, 24, 4, 0] > 100
     assert 0 < bright_on_left.sum() < 16
-    assert taught[:, 2, 0].tolist() == bright_on_left.tolist()
+    assert taught[:, 0, 0, 0].tolist() == bright_on_left.tolist()
+
+
+def test_a_recipes_teachers_are_found_from_its_own_folder(tmp_path):
+    recipe = tmp_path / "taught.toml"
+    recipe.write_text("steps = 7\nviews = 99\n[[teachers]]\nmodel = 'runs\\megc\\checkpoint.pt'\n")
+
+    student, teaching = load_settings(str(recipe), {"views": 64})
+
+    assert (student.steps, teaching.views) == (7, 64)
+    assert teaching.teachers[0].model == str(tmp_path / "runs/megc/checkpoint.pt")
 
 
 @pytest.mark.parametrize(
     ("recipe", "changes", "message"),
-    [("finder", {}, "student recipe"), ("student", {"views": 1}, "views: Input should be")],
+    [
+        ("finder", {}, "student recipe"),
+        ("student", {"views": 1}, "views: Input should be"),
+        ("student", {"teachers": ["peer.onnx"]}, "size_px: Field required.*describes an ONNX"),
+        ("student", {"teachers": [{"size_px": 80}]}, "needs a model"),
+        ("student", {"teachers": []}, "at least 1"),
+    ],
 )
 def test_bad_settings_name_their_fault(recipe, changes, message):
     with pytest.raises(InputError, match=message):
-        run.load_settings(recipe, changes)
+        load_settings(recipe, changes)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"size_px": 32}, "correct its size_px"),
+        ({"live_class": 3}, "has no class 3"),
+        ({"model": __file__}, "Cannot read the teacher"),
+    ],
+)
+def test_a_wrongly_described_onnx_teacher_names_the_fault(changes, message, tmp_path):
+    described = {"model": channel_means(tmp_path / "means.onnx", np.eye(3)), **DESCRIPTION}
+    scene = Scene(np.ones((40, 40, 3), np.uint8), Box(10, 10, 20, 20))
+
+    with pytest.raises(InputError, match=message):
+        OnnxTeacher(OnnxSettings(**described | changes))([scene])
 
 
 def test_a_folder_without_a_teacher_is_one_clear_line(cli, tiny_dataset, tmp_path):

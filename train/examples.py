@@ -1,4 +1,4 @@
-"""Augmented crops of bona fide faces, real attacks and simulated ones."""
+"""Augmented scenes of bona fide faces, real attacks and simulated ones."""
 
 from __future__ import annotations
 
@@ -11,24 +11,36 @@ from numpy.random import Generator
 from sdk.box import Box
 from sdk.errors import DataError
 from sdk.labels import Label
-from sdk.preprocess import Crop, Image, crop_face, crop_region
-from train.camera_effects import photograph, saturate, shade
+from sdk.preprocess import Crop, Image
+from train.camera_effects import saturate, shade
 from train.pictures import Picture, Pool
 from train.recipes import StudentRecipe
-from train.simulated_attacks import simulate_attack, simulate_close_screen, simulate_paper_mask
+from train.recolouring import borrow_colours, cast_in_material, with_face_of
+from train.scenes import Scene, cut, film, room_around
+from train.simulated_attacks import (
+    simulate_attack,
+    simulate_close_print,
+    simulate_close_screen,
+    simulate_paper_mask,
+)
 from train.surroundings import draw_fingers, furnish, transplant
 
 _SWAPPED_CHANNELS_SHARE = 0.04
 _TRANSPLANTED_SHARE = 0.22
 _SCREEN_SHARE = 0.55
 _PAPER_MASK_SHARE = 0.06
+_OTHER_FACE_SHARE = 0.3
 _SOURCE_BALANCE = 0.5
-_CLOSEST_CONTEXT = 1.5
+_CLOSE_SHARE, _CLOSEST_CONTEXT = 0.18, 1.3
 
 
 class Examples:
-    def __init__(self, recipe: StudentRecipe, train: Sequence[Picture]) -> None:
-        self._recipe = recipe
+    """`context` is the widest that any model will crop, if that is wider than the recipe's."""
+
+    def __init__(
+        self, recipe: StudentRecipe, train: Sequence[Picture], *, context: float = 0.0
+    ) -> None:
+        self._recipe, self._context = recipe, max(context, recipe.context)
         self._bona_fide, self._attacks = (
             Pool([p for p in train if p.sample.label is label], balance=_SOURCE_BALANCE)
             for label in (Label.BONA_FIDE, Label.ATTACK)
@@ -42,113 +54,112 @@ class Examples:
 
     def draw(self, rng: Generator, *, live: bool) -> Image:
         """One augmented crop, at the model's size."""
-        return cv2.resize(self.scene(rng, live=live), (self._recipe.size_px,) * 2)
+        return self.scene(rng, live=live).crop(self._recipe.crop)
 
-    def scene(self, rng: Generator, *, live: bool) -> Image:
-        """A square of some size. Everything after the choice of subject is blind to the label."""
-        size_px = self._recipe.size_px
-        view = Crop(min(1024, round(size_px * rng.uniform(0.8, 2.0))), self._context(rng))
+    def scene(self, rng: Generator, *, live: bool) -> Scene:
+        """The framing is drawn before the label, and the camera after it, so neither is a cue.
+
+        Portraits have little room about the face. Were attacks not cut as tightly as they are,
+        whatever filled the frame would be learnt as live, a screen held close included.
+        """
+        transplanted = rng.random() < _TRANSPLANTED_SHARE
+        person = self._bona_fide.draw(rng, evenly=transplanted)
+        view = self._view(rng, room=np.inf if transplanted else room_around(person))
+        show_person = self._transplanted if transplanted else self._person
         if live:
-            scene = self._person(view, rng)
+            scene = show_person(person, view, rng)
         elif rng.random() < _SWAPPED_CHANNELS_SHARE:
             # An integrator who passes RGB for BGR must not make attacks easier.
-            pool = self._bona_fide if rng.random() < 0.5 else self._attacks
-            scene = cv2.cvtColor(_view(pool.draw(rng), view, rng)[0], cv2.COLOR_BGR2RGB)
-        elif rng.random() < self._recipe.simulated_share:
-            scene = self._simulated(view, rng)
-        else:
+            scene = cut(person if rng.random() < 0.5 else self._attacks.draw(rng), view, rng)
+            scene = scene._replace(bgr=cv2.cvtColor(scene.bgr, cv2.COLOR_BGR2RGB))
+        elif rng.random() >= self._recipe.simulated_share:
             scene = self._attack(view, rng)
-        if rng.random() < 0.5:
-            scene = cv2.flip(scene, 1)
-        if rng.random() < 0.5:
-            turn = cv2.getRotationMatrix2D((view.size_px / 2,) * 2, rng.normal(0, 6), 1.05)
-            scene = cv2.warpAffine(scene, turn, scene.shape[:2], borderMode=cv2.BORDER_REFLECT)
-        return photograph(scene, rng)
+        elif rng.random() < self._recipe.edgeless_share:
+            scene = self._edgeless(show_person(person, view, rng), view, rng)
+        else:
+            scene = self._held_up(person, view, rng)
+        return film(scene, rng)
 
-    def _context(self, rng: Generator) -> float:
-        """Often less than the model's own, as when a face is close, so distance is no cue."""
-        context = self._recipe.context
-        if rng.random() < 0.25:
-            return rng.uniform(min(_CLOSEST_CONTEXT, context), context)
-        return context * rng.uniform(0.85, 1.15)
+    def as_it_is(self, picture: Picture, rng: Generator) -> Scene:
+        """A scene of any picture, with no change that could alter its label."""
+        return film(cut(picture, self._view(rng, room=room_around(picture)), rng), rng)
 
-    def _person(self, view: Crop, rng: Generator) -> Image:
+    def _view(self, rng: Generator, *, room: float) -> Crop:
+        own = self._recipe.context
+        context = 1.15 * self._context
+        if rng.random() < _CLOSE_SHARE:
+            context = rng.uniform(min(_CLOSEST_CONTEXT, own), own)
+        context = float(np.clip(min(context, room), 1, 8))
+        side_px = self._recipe.size_px * rng.uniform(0.8, 2.0) * max(1, context / own)
+        return Crop(min(1024, round(side_px)), context)
+
+    def _person(self, picture: Picture, view: Crop, rng: Generator) -> Scene:
         """A bona fide scene, often with more behind the person than there was."""
-        [own_rng] = rng.spawn(1)
-        if own_rng.random() < _TRANSPLANTED_SHARE:
-            return self._transplanted(view, own_rng)
-        scene, face = _view(self._bona_fide.draw(rng), view, rng)
+        scene, face = cut(picture, view, rng)
         if rng.random() < self._recipe.furnished_share:
             scene = furnish(scene, face, self._backdrop(view, rng), rng)
         if rng.random() < 0.1:
-            x, y = face.centre + face.size * rng.uniform((0.6, 0), (1.2, 1)) * (
-                rng.choice((-1, 1)),
-                1,
-            )
+            reach = rng.uniform((0.6, 0), (1.2, 1)) * (rng.choice((-1, 1)), 1)
+            x, y = face.centre + face.size * reach
             thickness = face.size * rng.uniform(0.12, 0.25)
             draw_fingers(scene, [(x, y + n * thickness) for n in range(4)], thickness, rng)
-        return scene
+        return Scene(scene, face)
 
-    def _transplanted(self, view: Crop, rng: Generator) -> Image:
+    def _transplanted(self, picture: Picture, view: Crop, rng: Generator) -> Scene:
         """Only replays show varied people, from afar, in vivid places; this shows them live too."""
-        picture = self._bona_fide.pictures[int(rng.integers(len(self._bona_fide)))]
         backdrop = self._backdrop(view, rng)
         if rng.random() < 0.4:
             wall = np.full_like(backdrop, rng.uniform(60, 250) * rng.uniform(0.45, 1, 3))
             backdrop = shade(wall, rng, rng.uniform(0.05, 0.5))
-        side = view.size_px / view.context
-        x, y = view.size_px * rng.normal((0.5, 0.5), 0.08)
-        scene = transplant(picture.frame_bgr(), picture.box, backdrop, Box.around(x, y, side, side))
+        placed = _placed(picture.box, view, rng)
+        scene = transplant(picture.frame_bgr(), picture.box, backdrop, placed)
         if rng.random() < 0.5:
-            scene = furnish(scene, Box.around(x, y, side, side), self._backdrop(view, rng), rng)
-        return saturate(scene, rng.uniform(0.8, 1.4))
+            scene = furnish(scene, placed, self._backdrop(view, rng), rng)
+        return Scene(saturate(scene, rng.uniform(0.8, 1.4)), placed)
 
     def _backdrop(self, view: Crop, rng: Generator) -> Image:
         if self._things and rng.random() < 0.6:
             return cv2.resize(self._things.draw(rng).frame_bgr(), (view.size_px, view.size_px))
-        return cv2.flip(_view(self._bona_fide.draw(rng), view, rng, wander=2.0)[0], 0)
+        return cv2.flip(cut(self._bona_fide.draw(rng), view, rng, wander=2.0).bgr, 0)
 
-    def _attack(self, view: Crop, rng: Generator) -> Image:
+    def _attack(self, view: Crop, rng: Generator) -> Scene:
         picture = self._attacks.draw(rng)
-        scene, _ = _view(picture, view, rng)
+        scene = cut(picture, view, rng)
         if picture.sample.columns.get("framing") == "cutout":
             # Its black background would otherwise be the cue.
-            figure = cv2.medianBlur(cv2.cvtColor(scene, cv2.COLOR_BGR2GRAY), 5) > 8
-            scene = np.where(figure[..., None], scene, self._backdrop(view, rng))
+            figure = cv2.medianBlur(cv2.cvtColor(scene.bgr, cv2.COLOR_BGR2GRAY), 5) > 8
+            statue = cast_in_material(scene.bgr, rng) if rng.random() < 0.5 else scene.bgr
+            backdrop = self._backdrop(view, rng)
+            if rng.random() < 0.4:
+                backdrop = shade(np.full_like(backdrop, rng.uniform(20, 240)), rng, 0.3)
+            return scene._replace(bgr=np.where(figure[..., None], statue, backdrop))
+        if rng.random() < _OTHER_FACE_SHARE * self._recipe.simulated_share:
+            return with_face_of(scene, cut(self._bona_fide.draw(rng, evenly=True), view, rng))
         return scene
 
-    def _simulated(self, view: Crop, rng: Generator) -> Image:
-        if rng.random() < self._recipe.edgeless_share:
-            return simulate_close_screen(self._person(view, rng), rng)
-        shown = self._bona_fide.draw(rng)
+    def _edgeless(self, shown: Scene, view: Crop, rng: Generator) -> Scene:
+        if rng.random() < 0.2:
+            return shown._replace(bgr=simulate_close_print(shown.bgr, rng))
+        real = self._attacks.draw(rng)
+        borrows = rng.random() < 0.5 and real.sample.columns.get("framing") != "cutout"
+        if borrows:
+            shown = borrow_colours(shown, cut(real, view, rng), rng.uniform(0.7, 1))
+        return shown._replace(bgr=simulate_close_screen(shown.bgr, rng, backlit=not borrows))
+
+    def _held_up(self, shown: Picture, view: Crop, rng: Generator) -> Scene:
         portrait, face = shown.frame_bgr(), shown.box
         if rng.random() < _PAPER_MASK_SHARE:
-            wearer, worn_at = _view(self._bona_fide.draw(rng), view, rng)
-            return simulate_paper_mask(portrait, face, wearer, worn_at, rng)
-        room, _ = _view(self._bona_fide.draw(rng), view, rng, wander=1.0)
+            wearer, worn_at = cut(self._bona_fide.draw(rng), view, rng)
+            return Scene(simulate_paper_mask(portrait, face, wearer, worn_at, rng), worn_at)
+        room = cut(self._bona_fide.draw(rng), view, rng, wander=1.0).bgr
         if rng.random() < 0.2:
             room = self._backdrop(view, rng)
-        # A portrait with little around its face is seen that closely as an attack too.
-        context = min(view.context, min(portrait.shape[:2]) / face.size * rng.uniform(1, 1.4))
-        side = view.size_px / context
-        centre = view.size_px * rng.normal(0.5, 0.06, 2)
-        placed = Box.around(centre[0], centre[1], side, side)
-        screen = rng.random() < _SCREEN_SHARE
-        return simulate_attack(portrait, face, room, placed, rng, screen=screen)
+        placed, screen = _placed(face, view, rng), rng.random() < _SCREEN_SHARE
+        return Scene(simulate_attack(portrait, face, room, placed, rng, screen=screen), placed)
 
 
-def _view(
-    picture: Picture, view: Crop, rng: Generator, *, wander: float | None = None
-) -> tuple[Image, Box]:
-    """The crop about a point near the face, and where the face is in it."""
-    frame_bgr, face = picture.frame_bgr(), picture.box
-    wander = wander or (0.1 if rng.random() < 0.7 else 0.35)
-    aim_x, aim_y = face.centre + rng.normal(0, wander * face.size, 2)
-    aim = Box.around(aim_x, aim_y, face.w, face.h)
-    region = crop_region(frame_bgr.shape, aim, view.context)
-    if wander < 1 and region.intersection(face).area < 0.9 * face.area:
-        aim, region = face, crop_region(frame_bgr.shape, face, view.context)
-    scale = view.size_px / region.w
-    (x, y), w, h = face.centre, max(2, face.w * scale), max(2, face.h * scale)
-    seen = Box.around((x - region.x) * scale, (y - region.y) * scale, w, h)
-    return crop_face(frame_bgr, aim, view), seen
+def _placed(face: Box, view: Crop, rng: Generator) -> Box:
+    """A box of the face's shape, near the middle of the view."""
+    scale = view.size_px / view.context / face.size
+    x, y = view.size_px * rng.normal(0.5, 0.05, 2)
+    return Box.around(x, y, max(2, face.w * scale), max(2, face.h * scale))

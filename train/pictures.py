@@ -116,7 +116,10 @@ class Pool:
     def __len__(self) -> int:
         return len(self.pictures)
 
-    def draw(self, rng: Generator) -> Picture:
+    def draw(self, rng: Generator, *, evenly: bool = False) -> Picture:
+        """`evenly` sets the balance aside, so large sources, with the most people, weigh more."""
+        if evenly:
+            return self.pictures[int(rng.integers(len(self)))]
         return self.pictures[
             int(self._cumulative.searchsorted(rng.random() * self._cumulative[-1]))
         ]

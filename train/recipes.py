@@ -176,14 +176,16 @@ PRESETS: dict[str, Recipe] = {
 
 def load_recipe(name_or_path: str, overrides: Mapping[str, Any] | None = None) -> Recipe:
     """A preset by name, or a TOML file whose `preset` key names the one that it adjusts."""
+    return layered_recipe([recipe_settings(name_or_path), overrides or {}], origin=name_or_path)
+
+
+def recipe_settings(name_or_path: str) -> dict[str, Any]:
     path = Path(name_or_path)
     if name_or_path in PRESETS:
-        settings = {"preset": name_or_path}
-    elif path.is_file():
-        settings = with_files_from(path.parent, read_toml(path, kind="recipe"))
-    else:
+        return {"preset": name_or_path}
+    if not path.is_file():
         raise InputError(f"No recipe {name_or_path!r}; give {', '.join(PRESETS)} or a TOML file.")
-    return layered_recipe([settings, overrides or {}], origin=name_or_path)
+    return with_files_from(path.parent, read_toml(path, kind="recipe"))
 
 
 def layered_recipe(layers: Iterable[Mapping[str, Any]], *, origin: str) -> Recipe:

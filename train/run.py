@@ -47,9 +47,7 @@ def train(
     recipe: Recipe, data: Path, folder: Path, *, device: str = "auto", workers: int | None = None
 ) -> Checkpoint:
     """Train on the data's train split, reporting on its dev split. `test` is never read."""
-    samples = wanted_samples(read_dataset(data), recipe)
-    training = select_split(samples, "train")
-    dev = [sample for sample in samples if sample.split == "dev"]
+    training, dev = train_and_dev(read_dataset(data), recipe)
     shelf = Shelf(
         YuNetMarker(recipe.yunet) if isinstance(recipe, FinderRecipe) and recipe.yunet else None
     )
@@ -77,6 +75,13 @@ def train_on(
     model = build_model(recipe, pretrained=recipe.pretrained and not start.step)
     task = _task(distributed.own_share(recipe), training, dev, workshop)
     return fit(model, task, start, path, device=workshop.device, workers=workshop.workers)
+
+
+def train_and_dev(samples: Sequence[Sample], recipe: Recipe) -> tuple[list[Sample], list[Sample]]:
+    wanted = wanted_samples(samples, recipe)
+    # The student's simulated scenes use face-free pictures as backdrops.
+    things = [s for s in samples if s.label is Label.NO_FACE and isinstance(recipe, StudentRecipe)]
+    return select_split(wanted + things, "train"), [s for s in wanted if s.split == "dev"]
 
 
 def wanted_samples(samples: Sequence[Sample], recipe: Recipe) -> list[Sample]:

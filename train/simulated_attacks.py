@@ -40,11 +40,19 @@ def simulate_paper_mask(
     return _hold_up(paper, outline, face, wearer_bgr, worn_at, rng)
 
 
-def simulate_close_screen(scene_bgr: Image, rng: Generator) -> Image:
+def simulate_close_screen(scene_bgr: Image, rng: Generator, *, backlit: bool = True) -> Image:
     """A screen so near that no edge shows, which leaves its softness, haze and reflections."""
-    softness = rng.uniform(0.7, 1.8) * len(scene_bgr) / 128
-    shown = cv2.GaussianBlur(_backlit(scene_bgr, rng), (0, 0), softness)
-    return _with_glare(shown, rng)
+    shown = _softened(_backlit(scene_bgr, rng) if backlit else scene_bgr, rng)
+    return _with_glare(shown, rng) if backlit or rng.random() < 0.5 else shown
+
+
+def simulate_close_print(scene_bgr: Image, rng: Generator) -> Image:
+    """A print so near that no edge shows, which leaves its narrow gamut, ink and sheen."""
+    return _with_glare(_printed(_softened(scene_bgr, rng), rng), rng)
+
+
+def _softened(scene_bgr: Image, rng: Generator) -> Image:
+    return cv2.GaussianBlur(scene_bgr, (0, 0), rng.uniform(0.5, 1.6) * len(scene_bgr) / 128)
 
 
 def _backlit(photo: Image, rng: Generator) -> Image:
@@ -100,17 +108,10 @@ def _on_screen(photo: Image, face: Box, rng: Generator) -> tuple[Image, Image, B
 
 
 def _on_paper(photo: Image, face: Box, rng: Generator) -> tuple[Image, Image, Box]:
-    photo = saturate(photo, 0.0 if rng.random() < 0.12 else rng.uniform(0.45, 1.2))
     if rng.random() < 0.6:
         rows, columns = (round(face.size * rng.uniform(0.04, 0.6)) for _ in range(2))
         photo, face = _bordered(photo, face, rows, columns, (255, 255, 255))
-    photo = tone(
-        cv2.GaussianBlur(photo, (5, 5), rng.uniform(0.3, 1.1)),
-        gain=rng.uniform(0.55, 1) * np.exp(rng.normal(0, 0.05, 3)),
-        gamma=float(np.exp(rng.normal(0, 0.25))),
-        black=rng.uniform(0.04, 0.28),
-    )
-    photo = shade(photo, rng, rng.uniform(0.05, 0.45))
+    photo = _printed(photo, rng)
     if rng.random() < 0.25:
         photo = _with_glare(photo, rng)
     outline = np.full(photo.shape[:2], 255, np.uint8)
@@ -119,6 +120,32 @@ def _on_paper(photo: Image, face: Box, rng: Generator) -> tuple[Image, Image, Bo
     if rng.random() < 0.4:
         photo, outline = _bent(photo, outline, face.size * rng.normal(0, 0.12))
     return photo, outline, face
+
+
+def _printed(photo: Image, rng: Generator) -> Image:
+    photo = saturate(photo, 0.0 if rng.random() < 0.12 else rng.uniform(0.45, 1.2))
+    if rng.random() < 0.25:
+        photo = _with_halftone(photo, rng)
+    photo = tone(
+        cv2.GaussianBlur(photo, (5, 5), rng.uniform(0.3, 1.1)),
+        gain=rng.uniform(0.55, 1) * np.exp(rng.normal(0, 0.05, 3)),
+        gamma=float(np.exp(rng.normal(0, 0.25))),
+        black=rng.uniform(0.04, 0.28),
+    )
+    return shade(photo, rng, rng.uniform(0.05, 0.45))
+
+
+def _with_halftone(photo: Image, rng: Generator) -> Image:
+    """Each ink's dots on a grid at its own angle, as a camera half resolves them."""
+    rows, columns = (np.arange(length, dtype=np.float32) for length in photo.shape[:2])
+    pitch, screens = 2 * np.pi / rng.uniform(2.2, 4), []
+    for angle in rng.uniform(0, np.pi) + np.radians([0, 75, 15]):
+        along, across = float(pitch * np.cos(angle)), float(pitch * np.sin(angle))
+        one = np.cos(along * columns + across * rows[:, None])
+        screens.append(128 + 63 * (one + np.cos(across * columns - along * rows[:, None])))
+    dots = cv2.compare(photo, np.dstack(screens).astype(np.uint8), cv2.CMP_GT)
+    strength = rng.uniform(0.04, 0.2)
+    return cv2.addWeighted(photo, 1 - strength, dots, strength, 0)
 
 
 def _cut_out(photo: Image, face: Box, reach: float) -> Image:

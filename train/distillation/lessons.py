@@ -1,95 +1,100 @@
-"""A fixed set of augmented views, with what the teacher made of each."""
+"""Merging the teachers' answers into the targets that the student learns."""
 
 from __future__ import annotations
 
+import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
-import cv2
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
-from tqdm import tqdm
 
-from sdk.atomic import replacing
-from sdk.preprocess import Image
-from train.distillation.teacher import Teacher
-from train.examples import Examples
+from sdk.errors import InputError
+from sdk.metrics import equal_error_point
+from train.distillation.teachers.answers import Answers
+from train.distillation.teaching import TeacherSettings
 
-_VIEWS_PER_FILE, _VIEWS_PER_BATCH = 1024, 16
-_MAX_REMEMBERED_BYTES = 3 * 2**30
+# Hard, so that a probe on features cannot learn people by heart.
 _PROBE_DECAY = 0.03
-_STREAM = 7
-
-
-class Views:
-    """View `index` is the same picture every time; even ones are bona fide."""
-
-    def __init__(self, examples: Examples, *, seed: int, student_px: int) -> None:
-        self._examples, self._seed, self._student_px = examples, seed, student_px
-        self._remembered: dict[int, Image] = {}
-
-    def draw(self, index: int, size_px: int) -> Image:
-        rng = np.random.default_rng([self._seed, index, _STREAM])
-        return cv2.resize(self._examples.scene(rng, live=index % 2 == 0), (size_px, size_px))
-
-    def for_student(self, index: int) -> Image:
-        view = self._remembered.get(index)
-        if view is None:
-            view = self.draw(index, self._student_px)
-            if len(self._remembered) * view.nbytes < _MAX_REMEMBERED_BYTES:
-                self._remembered[index] = view
-        return view
+_SCALING_DECAY = 1e-3
+_ROWS_AT_ONCE = 2048
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Lessons:
-    """For each view, the teacher's standardised features and its logit."""
+    """One logit for each view, and all the teachers' standardised features side by side.
 
-    features: Tensor
-    logits: Tensor
-
-
-def prepare_lessons(
-    teacher: Teacher, views: Views, folder: Path, *, count: int, size_px: int
-) -> Lessons:
-    """The teacher is several times slower than the student, so it sees each view once.
-
-    Its features are kept in `folder`, so that a stopped run resumes. No picture is.
+    The weights are each column's share of the loss, so a wide teacher counts no more.
     """
-    parts = []
-    with tqdm(total=count, desc="Asking the teacher", unit="view", disable=None) as bar:
-        for start in range(0, count, _VIEWS_PER_FILE):
-            indices = range(start, min(count, start + _VIEWS_PER_FILE))
-            path = folder / f"{indices.start}-{indices.stop}.npy"
-            if not path.exists():
-                features = [
-                    teacher([views.draw(i, size_px) for i in indices[at : at + _VIEWS_PER_BATCH]])
-                    for at in range(0, len(indices), _VIEWS_PER_BATCH)
-                ]
-                with replacing(path) as draft:
-                    np.save(draft, torch.cat(features).half().numpy())
-            parts.append(torch.from_numpy(np.load(path)))
-            bar.update(len(indices))
-    mean, deviation = parts[0].float().mean(0), parts[0].float().std(0) + 1e-3
-    standardised = torch.cat([((part - mean) / deviation).half() for part in parts])
-    return Lessons(standardised, _probe(standardised[:, :2].flatten(1).float()))
+
+    logits: NDArray[np.float32]
+    features: NDArray[np.float16]
+    feature_weights: Tensor
+    cells: NDArray[np.float16]
+    cell_weights: Tensor
 
 
-def _probe(features: Tensor) -> Tensor:
-    """Logits of a logistic regression, decayed hard so that it cannot learn people by heart."""
-    is_live = (torch.arange(len(features)) % 2 == 0).float()
-    weights = torch.zeros(features.shape[1], requires_grad=True)
+def merge(
+    answers: Sequence[Answers], teachers: Sequence[TeacherSettings], labels: NDArray[np.float32]
+) -> Lessons:
+    """Each logit is first fitted to the labels, which puts all on one scale and mutes weak ones."""
+    vote = np.zeros(len(labels), np.float32)
+    for own, teacher in zip(answers, teachers, strict=True):
+        if not all(np.isfinite(part).all() for part in own):
+            raise InputError(f"The teacher {teacher.model} gave NaN; check its description.")
+        _standardise(own.features)
+        _standardise(own.cells)
+        judged = own.logits[:, 0] if own.logits.size else _fit(own.features, labels, _PROBE_DECAY)
+        error = equal_error_point(bona_fide=judged[labels == 1], attacks=judged[labels == 0])
+        _log.info("%s errs on %.1f%% of the views.", teacher.name, 100 * error.mean_error)
+        vote += teacher.logit_weight * _fit(judged[:, None], labels, _SCALING_DECAY)
+    weights = [teacher.feature_weight for teacher in teachers]
+    return Lessons(
+        _fit(vote[:, None], labels, _SCALING_DECAY),
+        *_side_by_side([own.features for own in answers], weights),
+        *_side_by_side([own.cells for own in answers], weights),
+    )
+
+
+def _standardise(features: NDArray[Any]) -> None:
+    """In place and in blocks, because the features are most of a run's memory."""
+    first = features[:_ROWS_AT_ONCE].astype(np.float32)
+    if first.size:
+        mean, deviation = first.mean(0), first.std(0)
+        # A nearly dead feature would otherwise be blown up into outliers.
+        deviation = np.maximum(deviation, 0.1 * deviation.mean() + 1e-6)
+        for start in range(0, len(features), _ROWS_AT_ONCE):
+            rows = features[start : start + _ROWS_AT_ONCE]
+            rows[:] = (rows - mean) / deviation
+
+
+def _side_by_side(
+    parts: Sequence[NDArray[Any]], weights: Sequence[float]
+) -> tuple[NDArray[Any], Tensor]:
+    widths = torch.tensor([part.shape[-1] for part in parts])
+    shares = (torch.tensor(weights) / widths).repeat_interleave(widths)
+    return np.concatenate(parts, -1), shares
+
+
+def _fit(features: NDArray[Any], labels: NDArray[Any], decay: float) -> NDArray[np.float32]:
+    """Every row's logit under a logistic regression on the labelled rows."""
+    rows, is_live = torch.from_numpy(features.astype(np.float32)), torch.from_numpy(labels)
+    known_rows, known_live = rows[is_live.isfinite()], is_live[is_live.isfinite()]
+    weights = torch.zeros(rows.shape[1], requires_grad=True)
     bias = torch.zeros(1, requires_grad=True)
     optimiser = torch.optim.LBFGS([weights, bias], max_iter=100, line_search_fn="strong_wolfe")
 
     def objective() -> Tensor:
         optimiser.zero_grad()
-        loss = functional.binary_cross_entropy_with_logits(features @ weights + bias, is_live)
-        loss = loss + _PROBE_DECAY / 2 * weights.square().sum()
+        loss = functional.binary_cross_entropy_with_logits(known_rows @ weights + bias, known_live)
+        loss = loss + decay / 2 * weights.square().sum()
         torch.autograd.backward(loss)
         return loss
 
     optimiser.step(objective)  # type: ignore[no-untyped-call]
-    return (features @ weights + bias).detach()
+    return (rows @ weights + bias).detach().numpy()

@@ -1,90 +1,85 @@
-"""A distillation run: ask the teacher, train the student, and resume either where it stopped."""
+"""A distillation run: ask the teachers, train the student, and resume either where it stopped."""
 
 from __future__ import annotations
 
-import hashlib
-import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
-from pydantic import ValidationError
 
-from sdk.dataset import read_dataset, select_split
-from sdk.errors import InputError
+from sdk.dataset import Sample, read_dataset
+from sdk.errors import DataError, InputError
 from sdk.labels import Label
+from sdk.media import IMAGE_SUFFIXES, VIDEO_SUFFIXES, files_under
 from train import distributed
 from train.checkpoint import FILE_NAME, Checkpoint
-from train.distillation.lessons import Views, prepare_lessons
+from train.distillation.asking import ask_teachers
+from train.distillation.lessons import merge
 from train.distillation.task import DistillationTask, Pupil
-from train.distillation.teacher import Teacher
-from train.distillation.teaching import Teaching
+from train.distillation.teachers.answers import Teacher
+from train.distillation.teachers.checkpoint import CheckpointTeacher
+from train.distillation.teachers.dino import DinoTeacher
+from train.distillation.teachers.onnx_file import OnnxTeacher
+from train.distillation.teaching import DinoSettings, OnnxSettings, TeacherSettings, Teaching
+from train.distillation.views import Views
 from train.examples import Examples
-from train.liveness_task import LivenessTask
 from train.loop import fit, starting_point
 from train.pictures import Shelf
-from train.recipes import StudentRecipe, faults_of, load_recipe
-from train.run import describe_samples, wanted_samples
+from train.recipes import StudentRecipe
+from train.run import describe_samples, train_and_dev
 
 # It holds the pupil's extra heads, which the finished checkpoint leaves out.
 _UNFINISHED = "distilling.pt"
 _log = logging.getLogger(__name__)
 
 
-def load_settings(recipe: str, overrides: Mapping[str, Any]) -> tuple[StudentRecipe, Teaching]:
-    """Each override goes to whichever of the two has a setting of its name."""
-    taught = {name: value for name, value in overrides.items() if name in Teaching.model_fields}
-    student = load_recipe(recipe, {k: v for k, v in overrides.items() if k not in taught})
-    if not isinstance(student, StudentRecipe) or student.epochs:
-        raise InputError(f"Cannot distil {recipe}; use a student recipe that counts in steps.")
-    try:
-        return student, Teaching(**taught)
-    except ValidationError as error:
-        raise InputError(f"{faults_of(error)}. docs/distillation.md lists the settings.") from error
-
-
 def distill(
-    recipe: StudentRecipe, teaching: Teaching, data: Path, folder: Path, *, device: str = "auto"
+    recipe: StudentRecipe,
+    teaching: Teaching,
+    data: Path,
+    folder: Path,
+    *,
+    unlabelled: Path | None = None,
+    lessons_folder: Path | None = None,
+    device: str = "auto",
 ) -> Checkpoint:
     """Distil on the data's train split, reporting on its dev split. `test` is never read."""
     everything = read_dataset(data)
-    samples = wanted_samples(everything, recipe)
-    backdrops = [sample for sample in everything if sample.label is Label.NO_FACE]
-    training = select_split(samples + backdrops, "train")
-    dev = [sample for sample in samples if sample.split == "dev"]
-    teacher = Path(teaching.teacher)
-    # A bundle is handed on, and should not tell of the trainer's folders.
-    credit = {"teacher": teacher.name if teacher.exists() else teaching.teacher}
-    described = {**describe_samples(training), "teaching": teaching.model_dump() | credit}
-    finished = starting_point(folder / FILE_NAME, recipe, described)
-    if finished.step == recipe.steps:
-        _log.info("%s has already finished.", folder)
-        return finished
-    start = starting_point(folder / _UNFINISHED, recipe, described)
+    training, dev = train_and_dev(everything, recipe)
+    loose = _unlabelled_samples(unlabelled, everything) if unlabelled else []
 
     with distributed.joined(device) as own_device:
         if torch.distributed.is_available() and torch.distributed.is_initialized():
             raise InputError("Distillation runs in one process; start it without torchrun.")
-        pictures, dev_pictures = (
+        teachers = [_load(each, recipe, own_device) for each in teaching.teachers]
+        described = _describe(training, loose, teaching, teachers)
+        finished = starting_point(folder / FILE_NAME, recipe, described)
+        if finished.step == recipe.steps:
+            _log.info("%s has already finished.", folder)
+            return finished
+        start = starting_point(folder / _UNFINISHED, recipe, described)
+        pictures, dev_pictures, loose_pictures = (
             Shelf().pictures(part, frames_per_video=recipe.frames_per_video)
-            for part in (training, dev)
+            for part in (training, dev, loose)
         )
-        views = Views(Examples(recipe, pictures), seed=recipe.seed, student_px=recipe.size_px)
-        lessons = prepare_lessons(
-            Teacher(teaching.teacher, own_device),
-            views,
-            folder / "lessons" / _lessons_key(recipe, teaching, described["digest"]),
+        if loose and not loose_pictures:
+            raise DataError(f"No face was found in {unlabelled}; give frames that show faces.")
+        views = Views(
+            Examples(recipe, pictures, context=max(teacher.context for teacher in teachers)),
+            loose_pictures,
+            recipe.crop,
             count=teaching.views,
-            size_px=teaching.teacher_px,
+            unlabelled_share=teaching.unlabelled_share,
         )
+        answers = ask_teachers(teachers, views, lessons_folder or folder / "lessons")
+        lessons = merge(answers, teaching.teachers, views.labels)
+        del answers, teachers
         torch.manual_seed(recipe.seed)
-        width = lessons.features.shape[-1]
-        pupil = Pupil(recipe, pretrained=recipe.pretrained and not start.step, teacher_width=width)
-        plain = LivenessTask(recipe, pictures, dev_pictures)
-        task = DistillationTask(plain, views, lessons, teaching, batch_size=recipe.batch_size)
+        pupil = Pupil(recipe, lessons, pretrained=recipe.pretrained and not start.step)
+        task = DistillationTask(recipe, teaching, views, lessons, dev_pictures)
         done = fit(pupil, task, start, folder / _UNFINISHED, device=own_device, workers=0)
     weights = {name: value for name, value in done.weights.items() if not name.startswith("hints.")}
     student = replace(done, weights=weights, progress={})
@@ -93,7 +88,37 @@ def distill(
     return student
 
 
-def _lessons_key(recipe: StudentRecipe, teaching: Teaching, data_digest: str) -> str:
-    """Features left by a stopped run are reused only if they describe the same views."""
-    shaping = [recipe.model_dump(), teaching.teacher, teaching.teacher_px, data_digest]
-    return hashlib.sha256(json.dumps(shaping, sort_keys=True).encode()).hexdigest()[:12]
+def _load(settings: TeacherSettings, student: StudentRecipe, device: torch.device) -> Teacher:
+    if isinstance(settings, DinoSettings):
+        return DinoTeacher(settings, student.context, device)
+    if isinstance(settings, OnnxSettings):
+        return OnnxTeacher(settings)
+    return CheckpointTeacher(Path(settings.model), device)
+
+
+def _unlabelled_samples(location: Path, labelled: Sequence[Sample]) -> list[Sample]:
+    suffixes = IMAGE_SUFFIXES | VIDEO_SUFFIXES
+    paths = files_under(location, suffixes) if location.is_dir() else [location]
+    if not (paths and paths[0].is_file()):
+        raise DataError(f"There is no picture or video at {location}; check --unlabelled.")
+    held_out = {s.path.resolve() for s in labelled if s.split in ("dev", "test")}
+    for path in paths:
+        if path.resolve() in held_out:
+            raise DataError(f"{path} is in the dev or test split; keep it out of --unlabelled.")
+    # The label only asks for a face to be looked for; nothing learns from it.
+    return [Sample(path, Label.ATTACK) for path in paths]
+
+
+def _describe(
+    training: Sequence[Sample],
+    loose: Sequence[Sample],
+    teaching: Teaching,
+    teachers: Sequence[Teacher],
+) -> dict[str, Any]:
+    """Calibration must refuse whatever the student saw, even through a teacher."""
+    described, unlabelled = describe_samples(training), describe_samples(loose)
+    groups = {*described["groups"], *unlabelled["groups"], *(g for t in teachers for g in t.groups)}
+    described |= {"groups": sorted(groups), "teaching": teaching.credits()}
+    if loose:
+        described["unlabelled"] = {"files": len(loose), "digest": unlabelled["digest"]}
+    return described

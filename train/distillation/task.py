@@ -1,7 +1,8 @@
-"""The student's job when it has a teacher: match its features and its logit, and the label."""
+"""The student's job when it has teachers: match their features and their logit, and the label."""
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 
 import cv2
@@ -13,81 +14,91 @@ from torch.nn import functional
 
 from sdk.preprocess import Image, model_input
 from train.camera_effects import tone
-from train.distillation.lessons import Lessons, Views
-from train.distillation.teacher import GRID
+from train.distillation.lessons import Lessons
+from train.distillation.teachers.answers import GRID
 from train.distillation.teaching import Teaching
-from train.liveness_task import LivenessTask
+from train.distillation.views import Views
+from train.losses import focal_loss
 from train.models.student import Student
+from train.pictures import Picture
 from train.recipes import StudentRecipe
+from train.scoring import dev_metrics
 from train.task import Batch
 
 _HINT_WIDTH = 384
 _MOST_TRIMMED = 0.07
 
+Outputs = tuple[Tensor, Tensor, Tensor]
+
 
 class Pupil(Student):
-    """The student, with heads that predict the teacher's features. Only training runs them."""
+    """The student, with heads that predict the teachers' features. Only training runs them."""
 
-    def __init__(self, recipe: StudentRecipe, *, pretrained: bool, teacher_width: int) -> None:
+    def __init__(self, recipe: StudentRecipe, lessons: Lessons, *, pretrained: bool) -> None:
         super().__init__(recipe, pretrained=pretrained)
-        self.hints = nn.ModuleDict(
-            {
-                "hidden": nn.Sequential(nn.Linear(self.trunk.channels, _HINT_WIDTH), nn.ReLU()),
-                "whole": nn.Linear(_HINT_WIDTH, 2 * teacher_width),
-                "cells": nn.Linear(_HINT_WIDTH, teacher_width),
-            }
-        )
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Initializing zero-element tensors")
+            self.hints = nn.ModuleDict(
+                {
+                    "hidden": nn.Sequential(nn.Linear(self.trunk.channels, _HINT_WIDTH), nn.ReLU()),
+                    "whole": nn.Linear(_HINT_WIDTH, lessons.features.shape[-1]),
+                    "cells": nn.Linear(_HINT_WIDTH, lessons.cells.shape[-1]),
+                }
+            )
 
-    def forward(self, crops_bgrx: Tensor) -> Tensor | tuple[Tensor, Tensor]:  # type: ignore[override]
+    def forward(self, crops_bgrx: Tensor) -> Tensor | Outputs:  # type: ignore[override]
         if not self.training:
             return super().forward(crops_bgrx)
         seen: list[Tensor] = []
         with self.trunk.register_forward_hook(lambda _, __, features: seen.append(features)):
             logits = super().forward(crops_bgrx)
         hidden = self.hints["hidden"](functional.adaptive_avg_pool2d(seen[0], GRID).flatten(2).mT)
-        whole = self.hints["whole"](hidden.mean(1)).unflatten(1, (2, -1))
-        return logits, torch.cat([whole, self.hints["cells"](hidden)], 1).float()
+        return logits, self.hints["whole"](hidden.mean(1)), self.hints["cells"](hidden)
 
 
 class DistillationTask:
     def __init__(
         self,
-        plain: LivenessTask,
+        recipe: StudentRecipe,
+        teaching: Teaching,
         views: Views,
         lessons: Lessons,
-        teaching: Teaching,
-        *,
-        batch_size: int,
+        dev: Sequence[Picture],
     ) -> None:
-        self._plain, self._views, self._lessons = plain, views, lessons
-        self._teaching, self._batch_size = teaching, batch_size
+        self._recipe, self._teaching, self._dev = recipe, teaching, dev
+        self._views, self._lessons = views, lessons
 
     def batch(self, rng: Generator) -> Batch:
-        indices = rng.integers(len(self._lessons.logits), size=self._batch_size)
-        mirrored = rng.random(self._batch_size) < 0.5
+        lessons, size = self._lessons, self._recipe.batch_size
+        indices, mirrored = rng.integers(len(lessons.logits), size=size), rng.random(size) < 0.5
         crops = [
             model_input(_nudged(self._views.for_student(index), rng, mirror=mirror))
             for index, mirror in zip(indices.tolist(), mirrored.tolist(), strict=True)
         ]
-        features = self._lessons.features.numpy()[indices].astype(np.float32)
-        cells = features[:, 2:].reshape(self._batch_size, GRID, GRID, -1)
-        cells = np.where(mirrored[:, None, None, None], cells[:, :, ::-1], cells)
-        features[:, 2:] = cells.reshape(self._batch_size, GRID * GRID, -1)
-        is_live = (indices % 2 == 0).astype(np.float32)
-        return np.concatenate(crops), is_live, self._lessons.logits.numpy()[indices], features
+        cells = lessons.cells[indices].reshape(size, GRID, GRID, lessons.cells.shape[-1])
+        cells[mirrored] = cells[mirrored, :, ::-1]
+        labels, logits = self._views.labels[indices], lessons.logits[indices]
+        return np.concatenate(crops), labels, logits, lessons.features[indices], cells
 
-    def loss(self, outputs: tuple[Tensor, Tensor], targets: Sequence[Tensor]) -> Tensor:
-        (logits, hints), (_, taught_logits, taught_features) = outputs, targets
-        error = (hints - taught_features).square()
+    def loss(self, outputs: Outputs, targets: Sequence[Tensor]) -> Tensor:
+        (logits, features, cells), (labels, taught_logits, taught, taught_cells) = outputs, targets
+        label_loss = focal_loss(logits, labels.nan_to_num(), gamma=self._recipe.focal_gamma)
+        feature_loss = _weighted_error(features, taught, self._lessons.feature_weights)
+        cell_loss = _weighted_error(cells, taught_cells.flatten(1, 2), self._lessons.cell_weights)
         # Squared error on logits is what T²·KL tends to as the temperature grows.
         return (
-            self._teaching.label_weight * self._plain.loss(logits, targets)
+            self._teaching.label_weight * (label_loss * labels.isfinite()).mean()
             + self._teaching.logit_weight * functional.mse_loss(logits, taught_logits)
-            + self._teaching.feature_weight * (error[:, :2].mean() + error[:, 2:].mean())
+            + self._teaching.feature_weight * (feature_loss + cell_loss)
         )
 
     def validate(self, model: nn.Module) -> dict[str, float]:
-        return self._plain.validate(model)
+        return dev_metrics(model, self._recipe, self._dev)
+
+
+def _weighted_error(hints: Tensor, taught: Tensor, column_weights: Tensor) -> Tensor:
+    errors = torch.square(hints.float() - taught.float())
+    return (errors @ column_weights.to(errors.device)).mean()
 
 
 def _nudged(view: Image, rng: Generator, *, mirror: bool) -> Image:

@@ -1,4 +1,4 @@
-"""DINOv2, frozen, as a teacher. Its features hold across cameras as a small model's do not."""
+"""DINOv2, frozen. Its features hold across cameras as a small model's do not."""
 
 from __future__ import annotations
 
@@ -6,40 +6,48 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torch import Tensor
 from torch.nn import functional
 from transformers import Dinov2Model
 from transformers.utils import logging as transformers_logging
 
 from sdk.errors import InputError
-from sdk.preprocess import Image
+from sdk.preprocess import Crop
+from train.distillation.teachers.answers import GRID, Answers
+from train.distillation.teachers.checkpoint import weights_digest
+from train.distillation.teaching import DinoSettings
+from train.scenes import Scene
 
-GRID = 4
 _MEAN, _DEVIATION = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
 
 
-class Teacher:
-    def __init__(self, name: str, device: torch.device) -> None:
+class DinoTeacher:
+    """It sees as much as the student does, so that their grids line up."""
+
+    groups: Sequence[str] = ()
+
+    def __init__(self, settings: DinoSettings, context: float, device: torch.device) -> None:
         transformers_logging.disable_progress_bar()  # type: ignore[no-untyped-call]
         try:
-            network = Dinov2Model.from_pretrained(name)
+            network = Dinov2Model.from_pretrained(settings.model)
         except (OSError, ValueError) as error:
             raise InputError(
-                f"Cannot load the teacher {name!r}; name a DINOv2 model on huggingface.co, or a "
-                "folder that holds one."
+                f"Cannot load the teacher {settings.model!r}; give a training run, an ONNX file, "
+                "or a DINOv2 model's folder or name on huggingface.co."
             ) from error
+        self.context, self._crop = context, Crop(settings.size_px, context)
+        self.identity = weights_digest(network) + repr(self._crop).encode()
         # Unlike the student's small convolutions, its matrix products gain from any bf16 hardware.
         fast = device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
         self._device, self._dtype = device, torch.bfloat16 if fast else torch.float32
         self._network = torch.nn.Module.to(network, device, self._dtype)
 
     @torch.no_grad()
-    def __call__(self, views_bgr: Sequence[Image]) -> Tensor:
-        """(N, 2 + GRID², width): the class token, the mean patch, then patches pooled to a grid."""
-        rgb = torch.from_numpy(np.stack(views_bgr)).flip(3) / 255
+    def __call__(self, scenes: Sequence[Scene]) -> Answers:
+        rgb = torch.from_numpy(np.stack([scene.crop(self._crop) for scene in scenes])).flip(3) / 255
         pixels = ((rgb - _MEAN) / _DEVIATION).permute(0, 3, 1, 2).to(self._device, self._dtype)
         tokens = self._network(pixel_values=pixels).last_hidden_state.float().cpu()
         patches = tokens[:, 1:]
         side = round(patches.shape[1] ** 0.5)
         grid = functional.adaptive_avg_pool2d(patches.mT.unflatten(2, (side, side)), GRID)
-        return torch.cat([tokens[:, :1], patches.mean(1, keepdim=True), grid.flatten(2).mT], 1)
+        whole = torch.cat([tokens[:, 0], patches.mean(1)], 1)
+        return Answers(np.empty((len(scenes), 0)), whole.numpy(), grid.flatten(2).mT.numpy())

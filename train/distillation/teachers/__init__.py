@@ -1,0 +1,1 @@
+"""The models that can teach. Each takes its own crop of a scene."""
