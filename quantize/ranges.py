@@ -11,9 +11,7 @@ from numpy.typing import NDArray
 
 from quantize.graph import Graph
 from sdk.backends.onnx import OnnxModel
-
-# A range covers this share of frames whole, so one freak frame cannot coarsen all the others.
-_COVERED_FRAMES = 0.9
+from sdk.integer_grids import covered_range
 
 
 class Activation(NamedTuple):
@@ -37,10 +35,11 @@ def measure_activations(model: bytes, inputs: Iterable[NDArray[Any]]) -> dict[st
     for batch in inputs:
         for name, values in zip(runtime.output_names, runtime(batch), strict=True):
             if name in names:
-                extremes[name].append((-values.min(), values.max()))
+                extremes[name].append((values.min(), values.max()))
                 sums[name] += values.mean((0, 2, 3), dtype=np.float64)
     activations = {}
     for name, seen in extremes.items():
-        depth, height = np.quantile(np.maximum(seen, 0), _COVERED_FRAMES, axis=0)
-        activations[name] = Activation(-float(depth), float(height), sums[name] / len(seen))
+        lows, highs = np.transpose(seen)
+        low, high = covered_range(lows=lows, highs=highs)
+        activations[name] = Activation(low, high, sums[name] / len(seen))
     return activations

@@ -53,7 +53,7 @@ MODELS = {
 
 
 def test_every_liveness_preset_is_under_contract():
-    assert {preset for preset, *_ in MODELS.values()} == set(PRESETS) - {"finder"}
+    assert {preset for preset, *_ in MODELS.values()} == set(PRESETS) - {"finder", "int8"}
 
 
 @pytest.fixture(scope="module")

@@ -14,6 +14,8 @@ from train.recipes import Recipe, parse_recipe
 
 FORMAT_VERSION = 1
 FILE_NAME = "checkpoint.pt"
+# Beside a fine-tuned checkpoint: the bundle that it started from.
+ORIGIN_NAME = "origin.fas"
 
 
 @dataclass(frozen=True)

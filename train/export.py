@@ -6,7 +6,7 @@ import json
 import logging
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +22,10 @@ from sdk.errors import BackendError, InputError
 from sdk.preprocess import FINDER_STRIDE_PX, finder_size, model_input
 from sdk.settings import FinderSettings
 from train.camera_effects import smooth_field
-from train.checkpoint import Checkpoint
+from train.checkpoint import ORIGIN_NAME, Checkpoint
 from train.models.factory import restore_model
 from train.models.fbc import CodePool
-from train.recipes import FILE_SETTINGS, FinderRecipe, LivenessRecipe
+from train.recipes import FILE_SETTINGS, FinderRecipe, LivenessRecipe, TuningRecipe
 
 _OPSET = 18
 _TOLERANCE = 5e-3
@@ -40,24 +40,36 @@ class Exported:
 
 
 def export(checkpoint_path: Path, *, finder: Path | None = None) -> Exported:
-    """Bundle a liveness checkpoint with a finder: a checkpoint's, a bundle's or the starter's."""
+    """Bundle a liveness checkpoint with a finder: a checkpoint's, a bundle's or the starter's.
+
+    A fine-tuned model keeps the finder, policy and gates of the bundle that it started from.
+    """
     checkpoint = _load(checkpoint_path)
     if not isinstance(checkpoint.recipe, LivenessRecipe):
         raise InputError(
             f"{checkpoint_path} is a face finder or a cue estimator; export a liveness "
             "checkpoint, and pass a finder as --finder."
         )
-    finder_graph, finder_settings, finder_provenance = _finder(finder)
+    origin = None
+    if isinstance(checkpoint.recipe, TuningRecipe):
+        folder = checkpoint_path if checkpoint_path.is_dir() else checkpoint_path.parent
+        origin = folder / ORIGIN_NAME
+        if not origin.is_file():
+            raise InputError(f"{origin} is missing; copy the bundle that was fine-tuned there.")
+    finder_graph, finder_settings, finder_provenance = _finder(finder or origin)
     crop = checkpoint.recipe.crop
     model = restore_model(checkpoint)
     graph = _liveness_graph(model, crop.size_px)
-    difference = _check_parity(model, graph, [(crop.size_px, crop.size_px)] * 4)
+    difference = check_parity(model, graph, [(crop.size_px, crop.size_px)] * 4)
     bundle = Bundle(
         {LIVENESS_FP32: graph, FINDER: finder_graph},
         crop,
         finder_settings,
         {"liveness": _provenance(checkpoint), "finder": finder_provenance},
     )
+    if origin:
+        donor = Bundle.load(origin)
+        bundle = replace(bundle, policy=donor.policy, gates=donor.gates)
     return Exported(bundle, difference)
 
 
@@ -80,7 +92,7 @@ def _finder(path: Path | None) -> tuple[bytes, FinderSettings, Any]:
     sizes = [finder_size(aspect, 1, recipe.area_px) for aspect in (4 / 3, 1, 9 / 16)]
     cells = {axis: FINDER_STRIDE_PX * torch.export.Dim(f"cells{axis}", max=256) for axis in (1, 2)}
     graph = _to_onnx(model, (80, 64), ("face_logits", "geometry"), (cells,)).SerializeToString()
-    _check_parity(model, graph, sizes)
+    check_parity(model, graph, sizes)
     provenance = _provenance(checkpoint)
     del provenance["data"]["groups"]
     return graph, FinderSettings(recipe.area_px, recipe.min_confidence), provenance
@@ -151,7 +163,7 @@ def _to_onnx(
 
 
 @torch.no_grad()
-def _check_parity(model: nn.Module, graph: bytes, sizes: Sequence[tuple[int, int]]) -> float:
+def check_parity(model: nn.Module, graph: bytes, sizes: Sequence[tuple[int, int]]) -> float:
     """The largest difference between PyTorch's outputs and the graph's on probe pictures."""
     runtime, rng, differences = OnnxModel(graph), np.random.default_rng(0), []
     for width, height in sizes:

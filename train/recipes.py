@@ -82,6 +82,22 @@ class StudentRecipe(_LivenessRecipe):
     furnished_share: Share = 0.4
 
 
+class TuningRecipe(StudentRecipe):
+    """Fine-tunes a finished student, whose architecture replaces the one given here."""
+
+    pretrained: bool = False
+    weight_decay: float = Field(default=0.0, ge=0)
+    trunk_rate_factor: float = Field(default=1.0, ge=0)
+    # The changes sought are finer than bf16 can hold.
+    precision: Literal["fp32"] = "fp32"
+
+
+class Int8Recipe(TuningRecipe):
+    """Teaches a student to give its FP32 logits in spite of INT8's rounding."""
+
+    model: Literal["int8"] = "int8"  # type: ignore[assignment]
+
+
 class _PaperRecipe(_LivenessRecipe):
     trunk_stride: int = Field(default=32, ge=2)
     colours: Colours = Field(default=["rgb", "ycbcr"])
@@ -146,7 +162,7 @@ class EstimatorRecipe(_Recipe):
     model: Literal["estimator"] = "estimator"
 
 
-LivenessRecipe = StudentRecipe | McFbcRecipe | MegcRecipe
+LivenessRecipe = StudentRecipe | Int8Recipe | McFbcRecipe | MegcRecipe
 Recipe = LivenessRecipe | FinderRecipe | EstimatorRecipe
 _RECIPES: TypeAdapter[Recipe] = TypeAdapter(Annotated[Recipe, Field(discriminator="model")])
 
@@ -164,6 +180,15 @@ _MEGC = MegcRecipe(
 
 PRESETS: dict[str, Recipe] = {
     "student": StudentRecipe(only={"framing": ["scene", "loose"]}),
+    # An average of weights would round otherwise than the weights that were trained.
+    "int8": Int8Recipe(
+        steps=300,
+        batch_size=16,
+        learning_rate=2e-6,
+        keep="last",
+        checkpoint_every=300,
+        only={"framing": ["scene", "loose"]},
+    ),
     "finder": FinderRecipe(steps=12000, learning_rate=2e-3, checkpoint_every=1000),
     "mc-fbc-vgg16": _MC_FBC.model_copy(
         update={"trunk": "vgg16.tv_in1k", "trunk_stride": 16, "batch_size": 16}

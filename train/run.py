@@ -9,12 +9,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import torch
 
 from sdk.dataset import Sample, read_dataset, select_split
-from sdk.errors import DataError
+from sdk.errors import DataError, InputError
 from sdk.labels import Label
 from sdk.media import is_video
 from train import distributed
@@ -26,11 +26,12 @@ from train.loop import fit, starting_point
 from train.megc_task import MegcTask
 from train.models.factory import build_model
 from train.pictures import Shelf
-from train.recipes import FinderRecipe, McFbcRecipe, MegcRecipe, Recipe, StudentRecipe
+from train.recipes import FinderRecipe, McFbcRecipe, MegcRecipe, Recipe, StudentRecipe, TuningRecipe
 from train.task import Task
 from train.yunet import YuNetMarker
 
 _log = logging.getLogger(__name__)
+R = TypeVar("R", bound=Recipe)
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,9 @@ def train_on(
     folder: Path,
     workshop: Workshop,
 ) -> Checkpoint:
-    recipe, path = _in_steps(recipe, training), folder / FILE_NAME
+    if isinstance(recipe, TuningRecipe):
+        raise InputError(f"{recipe.model} fine-tunes a finished model; use `fas-edge train`.")
+    recipe, path = in_steps(recipe, training), folder / FILE_NAME
     start = starting_point(path, recipe, describe_samples(training))
     if start.step == recipe.steps:
         _log.info("%s has already finished.", folder)
@@ -108,13 +111,14 @@ def describe_samples(samples: Sequence[Sample]) -> dict[str, Any]:
     }
 
 
-def _in_steps(recipe: Recipe, training: Sequence[Sample]) -> Recipe:
+def in_steps(recipe: R, training: Sequence[Sample]) -> R:
     """An epoch draws as many pictures as the training split has."""
     if not recipe.epochs:
         return recipe
     pictures = sum(recipe.frames_per_video if is_video(s.path) else 1 for s in training)
     epoch = math.ceil(pictures / recipe.batch_size)
-    return recipe.model_copy(update={"steps": recipe.epochs * epoch, "checkpoint_every": epoch})
+    counted = {"steps": recipe.epochs * epoch, "checkpoint_every": epoch}
+    return cast(R, recipe.model_copy(update=counted))
 
 
 def _task(

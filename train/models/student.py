@@ -25,5 +25,15 @@ class Student(nn.Module):
 
     def forward(self, crops_bgrx: Tensor) -> Tensor:
         features = self.trunk(crops_bgrx)
-        logits: Tensor = self.classifier(self.fbc(features, features))
+        return self.logits(self.fbc(features, features))
+
+    def logits(self, codes: Tensor) -> Tensor:
+        logits: Tensor = self.classifier(codes)
         return _LOGIT_GAIN * logits.float().squeeze(1)
+
+
+class FrozenNormStudent(Student):
+    """Batch norm only scales and shifts: a few faces would give it the wrong statistics."""
+
+    def train(self, mode: bool = True) -> FrozenNormStudent:
+        return super().train(False)

@@ -39,13 +39,17 @@ class MobileTrunk(nn.Module):
         self.train()
 
     def forward(self, pictures_bgrx: Tensor) -> Tensor:
-        centred = (pictures_bgrx.float().permute(0, 3, 1, 2) - _MID_GREY) / _SPREAD
-        stem = self.stem
+        centred, stem = centred_pixels(pictures_bgrx), self.stem
         # The fourth byte meets weights of zero.
         weight = nn.functional.pad(stem.weight, (0, 0, 0, 0, 0, 1))
         stemmed = nn.functional.conv2d(centred, weight, stem.bias, stem.stride, stem.padding)
         features: Tensor = self.layers(stemmed)
         return features
+
+
+def centred_pixels(pictures_bgrx: Tensor) -> Tensor:
+    """What a trunk's first convolution reads, as (N, 4, H, W)."""
+    return (pictures_bgrx.float().permute(0, 3, 1, 2) - _MID_GREY) / _SPREAD
 
 
 @contextmanager

@@ -16,7 +16,10 @@ def export(
     ] = None,
     finder: Annotated[
         Path | None,
-        typer.Option(help="A finder's run, or a bundle to take it from. [default: the starter's]"),
+        typer.Option(
+            help="A finder's run, or a bundle to take it from. "
+            "[default: the starter's; a fine-tuned model keeps its own]"
+        ),
     ] = None,
     as_json: Json = False,
 ) -> None:
