@@ -9,6 +9,7 @@ from quantize.cpu_graph import cpu_graph, require_integer_kernels
 from quantize.drift import Drift, measure_drift
 from quantize.graph import Graph
 from quantize.inputs import read_shots
+from quantize.mobile_graph import with_mobile_operators
 from quantize.ranges import measure_activations
 from quantize.tensorrt_graph import tensorrt_graph
 from quantize.tensorrt_rules import require_tensorrt_rules
@@ -30,7 +31,7 @@ def quantize(bundle: Bundle, data: Path, *, frames: int = 512) -> Quantised:
     ranging, checking = read_shots(bundle, data, frames)
     fp32, finder = bundle.members[LIVENESS_FP32], bundle.members[FINDER]
     activations = measure_activations(fp32, (s.crop for s in ranging if s.crop is not None))
-    int8 = cpu_graph(fp32, activations)
+    int8 = with_mobile_operators(cpu_graph(fp32, activations))
     tensorrt = tensorrt_graph(fp32, activations)
     require_tensorrt_rules(tensorrt)
     if not Graph(finder).is_quantised:
