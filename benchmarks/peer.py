@@ -8,5 +8,5 @@ from types import SimpleNamespace
 
 
 def load_peers(path: Path) -> SimpleNamespace:
-    """A file that defines `silent_face(frame_bgr, box)` and `tuned_pipeline(frame_bgr)`."""
+    """A file that defines `silent_face`, `facenox` and `tuned_pipeline`; see docs/speed.md."""
     return SimpleNamespace(**runpy.run_path(str(path)))

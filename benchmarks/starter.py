@@ -1,4 +1,4 @@
-"""Measure a bundle on the dev and test splits, beside Silent-Face: the model card's figures.
+"""Measure a bundle on the dev and test splits, beside the peers: the model card's figures.
 
 python benchmarks/starter.py DATA_CSV CLIPS_CSV PEERS_PY [BUNDLE]
 """
@@ -21,7 +21,7 @@ from sdk import Box, Gates, LivenessDetector, Reason, Result, Verdict, read_imag
 from sdk.bundle import LIVENESS_INT8, STARTER, Bundle
 from sdk.dataset import Sample, read_dataset
 from sdk.labels import Label
-from sdk.metrics import equal_error_point
+from sdk.metrics import OperatingPoint, equal_error_point
 from sdk.preprocess import Image, crop_region
 from sdk.quality import face_patch, measure
 
@@ -82,6 +82,7 @@ def look(samples: Sequence[Sample], bundle: Bundle, peers_py: Path) -> list[Seen
             "INT8, own boxes": int8.score(frame, own) if found else 0.0,
             "FP32": fp32.score(frame, given),
             "Silent-Face": peers.silent_face(frame, sample.box),
+            "facenox": peers.facenox(frame, sample.box),
         }
         too_dark = measure(face_patch(frame, given)).highlight < Gates().min_highlight
         seen.append(Seen(sample, given, found, int8.check(frame), scores, too_dark))
@@ -92,17 +93,39 @@ def report_errors(scenes: list[Seen]) -> None:
     parts = {
         "pooled": scenes,
         **{split: [s for s in scenes if s.sample.split == split] for split in ("dev", "test")},
-        "test prints": [
-            s for s in scenes if s.sample.split == "test" and s.sample.species != "replay"
-        ],
     }
+    for species in ("replay", "print"):
+        parts[f"test {species}"] = [s for s in parts["test"] if s.sample.species in ("", species)]
+    for source in sorted({s.sample.columns["source"] for s in scenes if not s.is_live}):
+        parts[source] = [s for s in scenes if s.sample.columns["source"] == source]
+    print("EER of", *scenes[0].scores, sep=" | ")
     for name, part in parts.items():
-        for model in scenes[0].scores:
-            point = equal_error_point(
-                bona_fide=[s.scores[model] for s in part if s.is_live],
-                attacks=[s.scores[model] for s in part if not s.is_live],
-            )
-            print(f"EER, {name} scenes, {model}: {point.mean_error:.2%}")
+        errors = (f"{error_point(part, model).mean_error:.2%}" for model in scenes[0].scores)
+        print(f"{name} ({len(part)})", *errors, sep=" | ")
+
+
+def error_point(part: Sequence[Seen], model: str) -> OperatingPoint:
+    return equal_error_point(
+        bona_fide=[s.scores[model] for s in part if s.is_live],
+        attacks=[s.scores[model] for s in part if not s.is_live],
+    )
+
+
+def thresholds_of(bundle: Bundle, scenes: list[Seen]) -> dict[str, float]:
+    """Ours as shipped, and each peer's at its equal error point on the dev scenes."""
+    dev = [s for s in scenes if s.sample.split == "dev"]
+    own = {"INT8": LivenessDetector(bundle).threshold}
+    return own | {peer: error_point(dev, peer).threshold for peer in ("Silent-Face", "facenox")}
+
+
+def report_groups(seen: list[Seen], thresholds: dict[str, float]) -> None:
+    """By score alone, since the gates would call these tight crops too close."""
+    labelled = [s for s in seen if s.sample.columns["demographic"] and s.sample.split == "test"]
+    print("Bona fide faces refused by", *thresholds, sep=" | ")
+    for group in sorted({s.sample.columns["demographic"] for s in labelled}):
+        members = [s for s in labelled if s.sample.columns["demographic"] == group]
+        refused = (share(s.scores[m] < limit for s in members) for m, limit in thresholds.items())
+        print(group, *refused, sep=" | ")
 
 
 def report_verdicts(seen: list[Seen]) -> None:
@@ -147,11 +170,17 @@ def report_second_faces(detector: LivenessDetector, scenes: list[Seen]) -> None:
     print("Second face seen:", share(outcomes))
 
 
-def closer(seen: Seen, context: float) -> Image:
-    """The frame cut down about its face, which hides a screen's edges as holding it near would."""
-    frame = read_image(seen.sample.path)
-    x, y, w, h = crop_region(frame.shape, seen.given, context)
-    return frame[y : y + h, x : x + w]
+def report_distance(detector: LivenessDetector, scenes: list[Seen]) -> None:
+    """Cutting a frame down about its face hides a screen's edges, as holding it near would."""
+    for context in (2.0, 1.5):
+        verdicts: dict[str, Counter[str]] = defaultdict(Counter)
+        for s in scenes:
+            frame = read_image(s.sample.path)
+            x, y, w, h = crop_region(frame.shape, s.given, context)
+            result = detector.check(frame[y : y + h, x : x + w])
+            verdicts[s.sample.species or "bona fide"][result.verdict.value] += 1
+        for kind, counts in verdicts.items():
+            print(f"Verdicts, cropped to {context} faces, {kind}:", dict(counts))
 
 
 def report_clips(clips_csv: Path, bundle_path: Path) -> None:
@@ -180,6 +209,7 @@ def main(data_csv: Path, clips_csv: Path, peers_py: Path, bundle_path: Path = ST
     seen = look([sample for sample in samples if sample.box], bundle, peers_py)
     scenes = [s for s in seen if s.sample.columns["framing"] == "scene"]
     report_errors(scenes)
+    report_groups(seen, thresholds_of(bundle, scenes))
     report_verdicts([s for s in seen if s.sample.columns["framing"] != "tight"])
     report_finder_and_gates(seen, scenes)
     report_second_faces(detector, scenes)
@@ -190,12 +220,7 @@ def main(data_csv: Path, clips_csv: Path, peers_py: Path, bundle_path: Path = ST
     attacks = [read_image(s.sample.path) for s in scenes if not s.is_live]
     for name, spoil in SPOILERS.items():
         print(f"Attacks passed, {name}:", share(bool(detector.check(spoil(f))) for f in attacks))
-    for context in (2.0, 1.5):
-        near = (closer(s, context) for s in scenes if not s.is_live)
-        print(
-            f"Attacks passed, cropped to {context} faces:",
-            share(map(bool, map(detector.check, near))),
-        )
+    report_distance(detector, scenes)
     report_clips(clips_csv, bundle_path)
 
 

@@ -1,20 +1,18 @@
-"""Rebuild the starter bundle. Run it again to resume.
-
-python scripts/build_starter.py DATA_FOLDER YUNET_ONNX RUNS_FOLDER
-
-DATA_FOLDER holds samples.csv and no_face/, from the sources in docs/model-card.md.
-"""
+"""Rebuild the starter bundle. Run it again to resume."""
 
 from __future__ import annotations
 
+import argparse
 import csv
 import itertools
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-STARTER = ROOT / "sdk/starter.fas"
+STARTER, RECIPE = ROOT / "sdk/starter.fas", ROOT / "recipes/starter.toml"
+YUNET, TEACHERS = "yunet_n.onnx", ("minifasnet_v2.onnx", "minifasnet_v1se.onnx")
 FINDER_TERMS = "Mixed: most webcam sets and LFW state no licence; see docs/model-card.md"
 
 
@@ -39,21 +37,36 @@ def fas_edge(*arguments: str | Path) -> None:
         sys.exit(1)
 
 
-def main(data: Path, yunet: Path, runs: Path) -> None:
+def main(data: Path, models: Path, runs: Path, *, keep_finder: bool) -> None:
     runs.mkdir(parents=True, exist_ok=True)
-    listing, finder, student = runs / "data.csv", runs / "finder", runs / "student"
+    listing, recipe = runs / "data.csv", runs / RECIPE.name
+    finder, student, tuned = runs / "finder", runs / "student", runs / "int8"
     write_listing(data, listing)
-    settings = ("--set", f"yunet={yunet}", "--set", f"data_terms={FINDER_TERMS}")
-    fas_edge("train", listing, "--recipe", "finder", *settings, "--output", finder)
-    fas_edge("distill", listing, "--recipe", ROOT / "recipes/starter.toml", "--output", student)
-    fas_edge("export", student, "--finder", finder)
-    fas_edge("quantize", student / "model.fas", listing)
+    # A recipe looks for its teachers beside itself.
+    for source in (RECIPE, *(models / name for name in TEACHERS)):
+        shutil.copyfile(source, runs / source.name)
+    if not keep_finder:
+        settings = ("--set", f"yunet={models / YUNET}", "--set", f"data_terms={FINDER_TERMS}")
+        fas_edge("train", listing, "--recipe", "finder", *settings, "--output", finder)
+    fas_edge("distill", listing, "--recipe", recipe, "--lessons", runs / "lessons", "-o", student)
+    fas_edge("export", student, "--finder", STARTER if keep_finder else finder)
+    fas_edge("train", listing, "--recipe", "int8", "--from", student / "model.fas", "-o", tuned)
+    fas_edge("export", tuned)
+    fas_edge("quantize", tuned / "model.fas", listing)
     # FairFace's tight crops are too close for a verdict, and would only pad the undecided rate.
-    framings = ("--where", "framing=scene,loose")
-    fas_edge("calibrate", student / "model.int8.fas", listing, *framings, "--output", STARTER)
+    rule = ("--where", "framing=scene,loose", "--max-bpcer", "4%", "--empirical")
+    fas_edge("calibrate", tuned / "model.int8.fas", listing, *rule, "--output", STARTER)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 4:
-        sys.exit(__doc__)
-    main(*(Path(argument).resolve() for argument in sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="samples.csv and no_face/; see the model card")
+    parser.add_argument("models", type=Path, help=", ".join((YUNET, *TEACHERS)))
+    parser.add_argument("runs", type=Path, help="where the work is kept")
+    parser.add_argument("--keep-finder", action="store_true", help="reuse the shipped face finder")
+    given = parser.parse_args()
+    needed = [given.data / "samples.csv", *(given.models / name for name in (YUNET, *TEACHERS))]
+    if missing := [str(path) for path in needed if not path.is_file()]:
+        parser.error(f"cannot find {', '.join(missing)}")
+    folders = (folder.resolve() for folder in (given.data, given.models, given.runs))
+    main(*folders, keep_finder=given.keep_finder)
