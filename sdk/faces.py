@@ -72,9 +72,8 @@ def decode_faces(
                     face[index] += share * (value - face[index])
                 break
         else:
-            # A doubtful face that lies over a surer one is an echo of it.
-            is_echo = any(abs(x - f[0]) < w / 2 and abs(y - f[1]) < h / 2 for f in faces)
-            if logit >= needed - (0 if is_echo else _doubt_allowed(w, h)):
+            # Kept even where it lies over a surer face: it may be a large print held behind.
+            if logit >= needed - _doubt_allowed(w, h):
                 faces.append([x, y, w, h, turn, weight])
     across, down = frame_shape[1] / columns, frame_shape[0] / rows
     found = (

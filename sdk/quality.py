@@ -14,6 +14,7 @@ from sdk.settings import Gates
 
 _PATCH_PX = 48
 _BLACK_LEVEL = 20
+_IN_FRONT_SHARE = 0.25
 
 
 class Exposure(NamedTuple):
@@ -54,8 +55,10 @@ def obstacle(
 ) -> Reason | None:
     """What keeps the first and largest of `faces` from being judged, if anything."""
     face, size = faces[0], faces[0].box.size
-    if len(faces) > 1 and faces[1].box.size >= gates.second_face_ratio * size:
-        return Reason.SEVERAL_FACES
+    for other in faces[1:]:
+        # A small face is harmless far behind the user, but not in front of a large print.
+        if other.box.size >= gates.second_face_ratio * size or _overlaps(other.box, face.box):
+            return Reason.SEVERAL_FACES
     if size < gates.min_face_px:
         return Reason.TOO_SMALL
     if size > gates.max_face_share * min(frame_shape[:2]):
@@ -70,6 +73,10 @@ def obstacle(
     if exposure.sharpness < gates.min_sharpness:
         return Reason.BLURRED
     return Reason.TURNED_AWAY if face.turn > gates.max_turn else None
+
+
+def _overlaps(small: Box, large: Box) -> bool:
+    return small.intersection(large).area >= _IN_FRONT_SHARE * small.area
 
 
 def _bad_light(exposure: Exposure, gates: Gates) -> Reason | None:

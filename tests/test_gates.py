@@ -4,6 +4,7 @@ import pytest
 
 from sdk import Box, Gates, InputError, LivenessDetector, Reason, Verdict
 from sdk.box import Face
+from sdk.faces import decode_faces
 from sdk.quality import face_patch, obstacle
 from tests.scenes import REPLAY, person, with_second_face
 
@@ -22,7 +23,7 @@ UNFIT = {
     Reason.TOO_SMALL: person(0.42, (160, 100), (320, 240)),
     Reason.TOO_CLOSE: person(4.4, (320, 240)),
     Reason.CLIPPED: person(centre=(25, 190)),
-    Reason.TOO_DARK: exposed(person(), 0.11),
+    Reason.TOO_DARK: exposed(person(), 0.125),
     Reason.TOO_BRIGHT: exposed(person(), 0.45, 195),
     Reason.BLURRED: cv2.GaussianBlur(person(), (0, 0), 8),
     Reason.NO_COLOUR: grey(person()),
@@ -51,6 +52,20 @@ def test_a_small_face_far_behind_does_not_block(detector):
     result = detector.check(person(), boxes=[(520, 80, 40, 50), FACE])
 
     assert result.is_live and result.box == FACE
+
+
+def test_a_small_face_in_front_of_a_large_one_blocks(detector):
+    assert detector.check(person(), boxes=[(350, 200, 40, 50), FACE]).reason is Reason.SEVERAL_FACES
+
+
+def test_a_doubtful_large_face_is_not_hidden_by_a_surer_one_in_front():
+    logits, geometry = np.full((1, 1, 7, 9), -9, np.float32), np.zeros((1, 5, 7, 9), np.float32)
+    logits[0, 0, 3, 5], geometry[0, 2:4, 3, 5] = 4.0, np.log(1.5)
+    logits[0, 0, 3, 4], geometry[0, 2:4, 3, 4] = -0.2, np.log(4.5)
+
+    faces = decode_faces(logits, geometry, (480, 640), 0.6)
+
+    assert obstacle(faces, face_patch(person(), FACE), (480, 640), Gates()) is Reason.SEVERAL_FACES
 
 
 def test_a_dim_room_is_judged(detector):
