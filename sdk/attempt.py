@@ -42,6 +42,7 @@ class Attempt:
     ) -> None:
         self._observe, self._threshold, self._record = observe, threshold, record
         self._window, self._retries = Window(policy), retries or Retries(policy)
+        self._is_one_still = policy.window == 1
         self._refusal: Result | None = None
         self._admitted = False
         self._repeats = 0
@@ -117,6 +118,9 @@ class Attempt:
         # Nine live frames can carry one spoof in a mean, so LIVE falls only on a frame that passes.
         if own_score < self._threshold:
             return Reason.CHECKING, False
+        if not (self._is_one_still or self._window.stirring.is_recent):
+            is_frozen = self._window.stirring.is_overdue
+            return (Reason.FROZEN_FEED if is_frozen else Reason.CHECKING), False
         is_decision, self._admitted = not self._admitted, True
         return Reason.LIVE, is_decision
 

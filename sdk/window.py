@@ -13,9 +13,10 @@ from sdk.box import Box
 from sdk.pipeline import Glimpse
 from sdk.preprocess import Image
 from sdk.settings import Policy
+from sdk.stirring import Stirring
 
 _LOOK_PX = 12
-# Mean change in grey levels. Sensor noise alone exceeds it; a codec redrawing one frame does not.
+# Mean change in grey levels, which sensor noise alone exceeds.
 _REPEAT_LEVELS = 0.25
 
 
@@ -26,6 +27,7 @@ class Window:
         self._counted: deque[Image] = deque(maxlen=policy.window)
         self._last_face: tuple[Box, NDArray[np.float32]] | None = None
         self._counted_at_s = -math.inf
+        self.stirring = Stirring()
 
     @property
     def progress(self) -> float:
@@ -38,6 +40,7 @@ class Window:
     def clear(self) -> None:
         # The pictures stay, so that a frozen frame cannot start the next window either.
         self._scores.clear()
+        self.stirring.clear()
 
     def is_stale(self, timestamp_s: float) -> bool:
         gap_s = timestamp_s - self._counted_at_s
@@ -68,6 +71,7 @@ class Window:
         self._scores.append(score)
         self._counted.append(small_bgr)
         self._counted_at_s = timestamp_s
+        self.stirring.watch(glimpse, timestamp_s)
         return True
 
 
