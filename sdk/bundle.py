@@ -20,6 +20,7 @@ from sdk.settings import FinderSettings, Gates, Policy
 FORMAT_VERSION = 1
 STARTER = Path(__file__).with_name("starter.fas")
 MAX_BYTES = 2**30
+_PIECE_BYTES = 2**16
 
 MANIFEST = "manifest.json"
 FINDER = "finder.onnx"
@@ -97,11 +98,16 @@ class Bundle:
         with replacing(Path(path)) as draft, zipfile.ZipFile(draft, "w") as archive:
             for name, data in contents.items():
                 # A bare ZipInfo has a fixed date, so equal bundles are equal files.
-                archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+                # Float weights barely shrink, and inflating them would slow every start.
+                method = zipfile.ZIP_STORED if name == LIVENESS_FP32 else zipfile.ZIP_DEFLATED
+                archive.writestr(zipfile.ZipInfo(name), data, method)
 
     @classmethod
-    def load(cls, path: str | Path | None = None) -> Bundle:
-        """Read and check a bundle; the starter when no path is given."""
+    def load(cls, path: str | Path | None = None, *, only_to_run: bool = False) -> Bundle:
+        """Read and check a bundle; the starter when no path is given.
+
+        `only_to_run` checks every member too, but keeps just the two that the CPU runs.
+        """
         if not isinstance(path, str | Path | None):
             raise BundleError(f"A bundle is named by its path, not by {type(path).__name__}.")
         path = STARTER if path is None else Path(path)
@@ -113,7 +119,7 @@ class Bundle:
             ) from error
         try:
             with file, zipfile.ZipFile(file) as archive:
-                return _read(archive, path)
+                return _read(archive, path, only_to_run=only_to_run)
         except (
             zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError, LookupError,
             TypeError, ValueError, AttributeError, InputError,
@@ -130,7 +136,7 @@ def require_bundle_name(path: Path) -> Path:
     return path
 
 
-def _read(archive: zipfile.ZipFile, path: Path) -> Bundle:
+def _read(archive: zipfile.ZipFile, path: Path, *, only_to_run: bool) -> Bundle:
     if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
         raise BundleError(f"{path} unpacks to over {MAX_BYTES >> 20} MB; export a smaller model.")
     manifest = json.loads(archive.read(MANIFEST))
@@ -140,8 +146,9 @@ def _read(archive: zipfile.ZipFile, path: Path) -> Bundle:
             f"reads ({FORMAT_VERSION}); upgrade fas-edge."
         )
     names = dict.fromkeys([*manifest["members"], FINDER, LIVENESS_FP32])
+    running = (FINDER, LIVENESS_INT8 if LIVENESS_INT8 in names else LIVENESS_FP32)
     bundle = Bundle(
-        members={name: archive.read(name) for name in names},
+        members={name: archive.read(name) for name in (running if only_to_run else names)},
         crop=Crop(**manifest["crop"]),
         finder=FinderSettings(**manifest["finder"]),
         provenance=dict(manifest["provenance"]),
@@ -149,7 +156,15 @@ def _read(archive: zipfile.ZipFile, path: Path) -> Bundle:
         gates=Gates(**manifest["gates"]),
         calibrations=tuple(Calibration(**entry) for entry in manifest["calibrations"]),
     )
-    for name, digest in bundle.hashes.items():
-        if digest != manifest["members"][name]:
+    for name in names:
+        if (bundle.hashes.get(name) or _hash_in_pieces(archive, name)) != manifest["members"][name]:
             raise ValueError(f"{name} does not match its checksum")
     return bundle
+
+
+def _hash_in_pieces(archive: zipfile.ZipFile, name: str) -> str:
+    digest = hashlib.sha256()
+    with archive.open(name) as member:
+        while piece := member.read(_PIECE_BYTES):
+            digest.update(piece)
+    return digest.hexdigest()

@@ -17,8 +17,8 @@ SMALL = replace(
 )
 
 
-def rewritten(tmp_path, change):
-    SMALL.save(tmp_path / "good.fas")
+def rewritten(tmp_path, change, bundle=SMALL):
+    bundle.save(tmp_path / "good.fas")
     with zipfile.ZipFile(tmp_path / "good.fas") as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
     manifest = json.loads(members[MANIFEST])
@@ -33,6 +33,18 @@ def test_the_starter_is_small_int8_and_calibrated():
     assert STARTER.stat().st_size < 8_000_000
     assert STARTER_BUNDLE.precision == "int8"
     assert STARTER_BUNDLE.calibration_for(STARTER_BUNDLE.policy.window) is not None
+
+
+def test_damage_to_a_member_that_is_not_run_is_caught_too(tmp_path):
+    members = {LIVENESS_FP32: b"a" * 50, LIVENESS_INT8: b"c" * 50, FINDER: b"b" * 50}
+    path = rewritten(
+        tmp_path,
+        lambda _, found: found.update({LIVENESS_FP32: b"x"}),
+        replace(SMALL, members=members),
+    )
+
+    with pytest.raises(BundleError, match=r"fp32\.onnx does not match"):
+        LivenessDetector(path)
 
 
 def test_a_saved_bundle_loads_whole(tmp_path):
