@@ -13,6 +13,7 @@ from sdk.preprocess import Image
 from sdk.result import Reason, Result
 from sdk.retries import Retries
 from sdk.settings import Policy
+from sdk.tracking import Earlier, Tracker
 from sdk.window import Window
 
 # Slow sources are often padded with duplicates, so a few in a row are no fault.
@@ -33,7 +34,7 @@ class Attempt:
 
     def __init__(
         self,
-        observe: Callable[[Image, Boxes | None], Observation],
+        observe: Callable[[Image, Boxes | None, Earlier | None], Observation],
         *,
         threshold: float,
         policy: Policy,
@@ -46,6 +47,7 @@ class Attempt:
         self._refusal: Result | None = None
         self._admitted = False
         self._repeats = 0
+        self._tracker = Tracker()
 
     def update(
         self, frame_bgr: Image, timestamp_s: float | None = None, *, boxes: Boxes | None = None
@@ -61,9 +63,10 @@ class Attempt:
         """
         try:
             now_s = _require_time(timestamp_s)
-            seen = self._observe(frame_bgr, boxes)
             was_admitted = self._admitted
-            reason, is_decision = self._advance(seen, now_s)
+            seen = self._observe(frame_bgr, boxes, self._earlier_search(now_s))
+            is_tracked = self._tracker.note(seen.search, now_s)
+            reason, is_decision = self._advance(seen, now_s, is_tracked=is_tracked)
             score, progress = self._window.mean, self._window.progress
             if self._refusal is not None and reason is self._refusal.reason:
                 score, progress = self._refusal.score, 1.0
@@ -81,7 +84,13 @@ class Attempt:
         self._window.clear()
         self._admitted = False
 
-    def _advance(self, seen: Observation, now_s: float) -> tuple[Reason, bool]:
+    def _earlier_search(self, now_s: float) -> Earlier | None:
+        """Every frame that leads up to a decision is searched, as is any change while LIVE."""
+        if not self._admitted and self._retries.barrier() is None:
+            return None
+        return self._tracker.offer(now_s, only_if_still=self._admitted)
+
+    def _advance(self, seen: Observation, now_s: float, *, is_tracked: bool) -> tuple[Reason, bool]:
         """This frame's reason, and whether it has just settled a verdict."""
         self._retries.observe(now_s, face_in_view=seen.box is not None)
         barrier = self._retries.barrier()
@@ -96,7 +105,8 @@ class Attempt:
         same_face = self._window.follow(seen.box, seen.patch_bgr, usable=seen.score is not None)
         if not same_face or seen.obstacle is Reason.SEVERAL_FACES or self._window.is_stale(now_s):
             self.reset()
-        if seen.score is None or seen.glimpse is None:
+        # A tracked box may keep a verdict going, but never starts the next attempt.
+        if seen.score is None or seen.glimpse is None or (is_tracked and not self._admitted):
             return seen.obstacle or Reason.CHECKING, False
         is_new = self._window.count(seen.glimpse, seen.score, now_s)
         self._repeats = 0 if is_new else self._repeats + 1
@@ -128,6 +138,7 @@ class Attempt:
 def _require_time(timestamp_s: object) -> float:
     if timestamp_s is None:
         return time.monotonic()
-    if not (isinstance(timestamp_s, Real) and math.isfinite(timestamp_s)):
+    # float is named first, because the abstract class is slow to ask on every frame.
+    if not (isinstance(timestamp_s, (float, Real)) and math.isfinite(timestamp_s)):
         raise InputError(f"timestamp_s is {timestamp_s!r}; give a finite number of seconds.")
     return float(timestamp_s)

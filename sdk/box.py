@@ -57,5 +57,8 @@ class Face(NamedTuple):
 
     def within(self, frame_shape: tuple[int, ...]) -> Face:
         """The same face with its box cut to the frame."""
+        x, y, w, h = self.box
+        if 0 <= x < x + w <= frame_shape[1] and 0 <= y < y + h <= frame_shape[0]:
+            return self
         inside = self.box.intersection(Box(0, 0, frame_shape[1], frame_shape[0]))
         return Face(inside, self.turn, self.visible * inside.area / max(1, self.box.area))

@@ -17,19 +17,18 @@ from sdk.backends.selection import open_model
 from sdk.box import Box
 from sdk.bundle import Bundle
 from sdk.camera import Camera
-from sdk.errors import BundleError, InputError
+from sdk.errors import BundleError
 from sdk.frames import Frame, FrameSource, IterableSource
 from sdk.pipeline import Boxes, Finder, Pipeline
 from sdk.preprocess import Image
 from sdk.result import Reason, Result
 from sdk.retries import Retries
 from sdk.settings import Gates, Policy
-from sdk.validation import require_face, require_frame, require_timeout
+from sdk.validation import require_face, require_frame, require_threads, require_timeout
 from sdk.verification import POLL_S, Verification
 
 Frames: TypeAlias = Iterable[Image | Frame]
 AsyncFrames: TypeAlias = Frames | AsyncIterable[Image | Frame]
-MAX_THREADS = 256
 
 
 class LivenessDetector:
@@ -63,11 +62,8 @@ class LivenessDetector:
         finder: Finder | None = None,
         audit: AuditLog | str | Path | None = None,
     ) -> None:
-        if not (isinstance(threads, int) and 1 <= threads <= MAX_THREADS):
-            raise InputError(
-                f"threads is {threads!r}; give a whole number from 1 to {MAX_THREADS}."
-            )
-        loaded = bundle if isinstance(bundle, Bundle) else Bundle.load(bundle)
+        require_threads(threads)
+        loaded = bundle if isinstance(bundle, Bundle) else Bundle.load(bundle, only_to_run=True)
         policy = policy or loaded.policy
         self.policy = policy if window is None else replace(policy, window=window)
         self.gates = gates or loaded.gates
@@ -92,17 +88,17 @@ class LivenessDetector:
 
     def find_faces(self, frame_bgr: Image) -> list[Box]:
         """Every face in the frame, largest first."""
-        return [face.box for face in self._pipeline.find(require_frame(frame_bgr))]
+        return [face.box for face in self._pipeline.find(require_frame(frame_bgr))[0]]
 
     def score(self, frame_bgr: Image, box: Iterable[float]) -> float:
         """From 0 to 1, higher is more live, for the face at (x, y, w, h). No gates, no verdict."""
         face = require_face(box, require_frame(frame_bgr).shape)
-        return self._pipeline.score(frame_bgr, face.box)
+        return self._pipeline.score(self._pipeline.crop(frame_bgr, face.box))
 
     def check(self, frame_bgr: Image, *, boxes: Boxes | None = None) -> Result:
         """Judge one still against the single-frame threshold. For a camera, use `verify`."""
         threshold = self._required_threshold(1)
-        obstacle, box, _, score, _ = self._pipeline.observe(frame_bgr, boxes)
+        obstacle, box, _, score, _, _ = self._pipeline.observe(frame_bgr, boxes)
         if score is None:
             result = Result(obstacle or Reason.NO_FACE, box=box, frame=frame_bgr)
         else:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,6 +19,7 @@ from sdk.preprocess import Image, model_input, shrink_for_finder
 _SUPPORT_LOGITS = 1.5
 _DOUBT_SLOPE, _MOST_DOUBT_LOGITS = 0.9, 1.25
 _SAME_FACE_REACH = 0.4
+_CACHE_BYTES, _CACHE_LINE_BYTES = 2**20, 64
 # The network gives the turn at the scale of its other outputs, with which it shares an INT8 range.
 TURN_GAIN = 4.0
 
@@ -33,13 +35,20 @@ class FaceFinder:
         return self.search(self.shrink(frame_bgr), frame_bgr.shape)
 
     def shrink(self, frame_bgr: Image) -> Image:
+        _prefetch(frame_bgr)
         return shrink_for_finder(frame_bgr, self._settings.area_px)
 
     def search(self, small_bgr: Image, frame_shape: tuple[int, ...]) -> list[Face]:
         logits, geometry = self._model(model_input(small_bgr))
-        if not math.isfinite(logits.sum() + geometry.sum()):
+        if not math.isfinite(cv2.norm(logits.ravel()) + cv2.norm(geometry.ravel())):
             raise BackendError("The face finder gave NaN; export the bundle again.")
         return decode_faces(logits, geometry, frame_shape, self._settings.min_confidence)
+
+
+def _prefetch(frame_bgr: Image) -> None:
+    """Read a small frame into the cache in order, which is quicker than resizing's row hopping."""
+    if frame_bgr.size <= _CACHE_BYTES and frame_bgr.flags.c_contiguous:
+        frame_bgr.ravel()[::_CACHE_LINE_BYTES].copy()
 
 
 def decode_faces(
@@ -54,32 +63,39 @@ def decode_faces(
     """
     rows, columns = logits.shape[2:]
     needed = math.log(min_confidence / (1 - min_confidence))
-    cells = np.flatnonzero(logits > needed - _SUPPORT_LOGITS)
-    strengths, shapes = logits.ravel()[cells].tolist(), geometry.reshape(5, -1).T[cells].tolist()
     # Plain Python, because a frame has a handful of cells and each numpy call costs more.
+    least = needed - _SUPPORT_LOGITS
+    cells = [(logit, cell) for cell, logit in enumerate(logits.ravel().tolist()) if logit > least]
+    dxs, dys, log_ws, log_hs, turns = geometry.reshape(5, -1).tolist()
     faces: list[list[float]] = []
-    for logit, cell, (dx, dy, log_w, log_h, turn) in sorted(
-        zip(strengths, cells.tolist(), shapes, strict=True), reverse=True
-    ):
-        x, y = cell % columns + 0.5 + dx, cell // columns + 0.5 + dy
-        w, h, weight = math.exp(log_w), math.exp(log_h), 1 / (1 + math.exp(-logit))
+    for logit, cell in sorted(cells, reverse=True):
+        x, y = cell % columns + 0.5 + dxs[cell], cell // columns + 0.5 + dys[cell]
+        w, h, weight = math.exp(log_ws[cell]), math.exp(log_hs[cell]), 1 / (1 + math.exp(-logit))
         for face in faces:
-            reach_x, reach_y = _SAME_FACE_REACH * face[2], _SAME_FACE_REACH * face[3]
-            if abs(x - face[0]) < reach_x and abs(y - face[1]) < reach_y:
-                face[5] += weight
-                share = weight / face[5]
-                for index, value in enumerate((x, y, w, h, turn)):
-                    face[index] += share * (value - face[index])
+            at_x, at_y, mean_w, mean_h, turn, total = face
+            if (
+                abs(x - at_x) < _SAME_FACE_REACH * mean_w
+                and abs(y - at_y) < _SAME_FACE_REACH * mean_h
+            ):
+                share = weight / (total + weight)
+                face[:] = (
+                    at_x + share * (x - at_x),
+                    at_y + share * (y - at_y),
+                    mean_w + share * (w - mean_w),
+                    mean_h + share * (h - mean_h),
+                    turn + share * (turns[cell] - turn),
+                    total + weight,
+                )
                 break
         else:
             # Kept even where it lies over a surer face: it may be a large print held behind.
             if logit >= needed - _doubt_allowed(w, h):
-                faces.append([x, y, w, h, turn, weight])
+                faces.append([x, y, w, h, turns[cell], weight])
     across, down = frame_shape[1] / columns, frame_shape[0] / rows
-    found = (
+    found = [
         Face(Box.around(x * across, y * down, w * across, h * down), turn / TURN_GAIN)
         for x, y, w, h, turn, _ in faces
-    )
+    ]
     return largest_first(found, frame_shape)
 
 

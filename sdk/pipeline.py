@@ -16,6 +16,7 @@ from sdk.faces import FaceFinder, largest_first
 from sdk.preprocess import Image, crop_face, model_input
 from sdk.result import Reason
 from sdk.settings import Gates
+from sdk.tracking import Earlier, Search
 from sdk.validation import require_faces, require_frame
 
 Boxes: TypeAlias = Iterable[Iterable[float]]
@@ -51,13 +52,17 @@ class Glimpse(NamedTuple):
 
 
 class Observation(NamedTuple):
-    """What one frame showed. It has a `score` and a `glimpse` exactly when it has no `obstacle`."""
+    """What one frame showed. It has a `score` and a `glimpse` exactly when it has no `obstacle`.
+
+    `search` is where the bundle's finder got the box: from this frame, or from an earlier one.
+    """
 
     obstacle: Reason | None
     box: Box | None = None
     patch_bgr: Image | None = None
     score: float | None = None
     glimpse: Glimpse | None = None
+    search: Search | None = None
 
 
 class Pipeline:
@@ -73,36 +78,56 @@ class Pipeline:
         self.model, self._crop, self._gates = model, bundle.crop, gates
         self._own_finder, self._callers_finder = FaceFinder(bundle, threads=threads), finder
 
-    def find(self, frame_bgr: Image) -> list[Face]:
-        return self._find(frame_bgr, self._own_finder.shrink(frame_bgr), None)
+    def observe(
+        self,
+        frame_bgr: Image,
+        boxes: Boxes | None = None,
+        earlier: Earlier | None = None,
+        *,
+        gated: bool = True,
+    ) -> Observation:
+        """Judge a frame. An `earlier` search stands in for the finder if it still fits."""
+        faces, small_bgr, search = self.find(require_frame(frame_bgr), boxes, earlier)
+        obstacle, patch_bgr = self.gate(frame_bgr, faces)
+        if not faces:
+            return Observation(obstacle)
+        box = faces[0].box
+        if obstacle and gated:
+            return Observation(obstacle, box, patch_bgr, None, None, search)
+        score = self.score(self.crop(frame_bgr, box))
+        glimpse = Glimpse.of(small_bgr, box, frame_bgr.shape)
+        return Observation(None, box, patch_bgr, score, glimpse, search)
 
-    def _find(self, frame_bgr: Image, small_bgr: Image, boxes: Boxes | None) -> list[Face]:
+    def find(
+        self, frame_bgr: Image, boxes: Boxes | None = None, earlier: Earlier | None = None
+    ) -> tuple[list[Face], Image, Search | None]:
+        """The faces, largest first; the shrunken frame; and our own finder's search, if used."""
+        small_bgr, shape = self._own_finder.shrink(frame_bgr), frame_bgr.shape
         if boxes is None:
             if self._callers_finder is None:
-                return self._own_finder.search(small_bgr, frame_bgr.shape)
+                if earlier is not None and earlier.fits(small_bgr, shape):
+                    search = earlier.search
+                else:
+                    search = Search(self._own_finder.search(small_bgr, shape), small_bgr, shape)
+                return search.faces, small_bgr, search
             boxes = self._callers_finder(frame_bgr)
-        return largest_first(require_faces(boxes, frame_bgr.shape), frame_bgr.shape)
+        return largest_first(require_faces(boxes, shape), shape), small_bgr, None
 
-    def score(self, frame_bgr: Image, box: Box) -> float:
-        logit = self.model(model_input(crop_face(frame_bgr, box, self._crop)))[0].item()
+    def gate(self, frame_bgr: Image, faces: list[Face]) -> tuple[Reason | None, Image | None]:
+        """What keeps the largest face from being judged, if anything, and a patch of it."""
+        if not faces:
+            return quality.empty_scene(frame_bgr, self._gates), None
+        patch_bgr = quality.face_patch(frame_bgr, faces[0].box)
+        return quality.obstacle(faces, patch_bgr, frame_bgr.shape, self._gates), patch_bgr
+
+    def crop(self, frame_bgr: Image, box: Box) -> NDArray[Any]:
+        return model_input(crop_face(frame_bgr, box, self._crop))
+
+    def score(self, crop_bgrx: NDArray[Any]) -> float:
+        logit = self.model(crop_bgrx)[0].item()
         if not math.isfinite(logit):
             raise BackendError(f"The {self.model.name} model gave {logit}; export it again.")
         return probability(logit)
-
-    def observe(
-        self, frame_bgr: Image, boxes: Boxes | None = None, *, gated: bool = True
-    ) -> Observation:
-        small_bgr = self._own_finder.shrink(require_frame(frame_bgr))
-        faces = self._find(frame_bgr, small_bgr, boxes)
-        if not faces:
-            return Observation(quality.empty_scene(frame_bgr, self._gates))
-        box = faces[0].box
-        patch_bgr = quality.face_patch(frame_bgr, box)
-        obstacle = quality.obstacle(faces, patch_bgr, frame_bgr.shape, self._gates)
-        if obstacle and gated:
-            return Observation(obstacle, box, patch_bgr)
-        glimpse = Glimpse.of(small_bgr, box, frame_bgr.shape)
-        return Observation(None, box, patch_bgr, self.score(frame_bgr, box), glimpse)
 
 
 def probability(logit: float) -> float:

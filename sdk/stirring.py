@@ -64,8 +64,8 @@ def has_stirred(before_bgr: Image, now: Glimpse) -> bool:
     )
     if min(after.shape[:2]) < _SMALLEST_PX:
         return False
-    change = cv2.subtract(after, before)
-    change -= np.float32(cv2.mean(change)[:3])
+    change = after - before
+    change -= np.array(cv2.mean(change)[:3], np.float32)
     levels = cv2.norm(change, cv2.NORM_L1) / change.size
     return (
         levels >= _BEYOND_CODECS_LEVELS

@@ -15,6 +15,7 @@ from sdk.errors import InputError
 from sdk.preprocess import Image
 
 MAX_FRAME_PIXELS = 2**28
+MAX_THREADS = 256
 _EXPECTED = "a frame must be a uint8 numpy array of shape (height, width, 3), in BGR order"
 
 
@@ -57,6 +58,11 @@ def require_faces(boxes: Any, frame_shape: tuple[int, ...]) -> list[Face]:
     if not isinstance(boxes, Iterable):
         raise InputError(f"Boxes are a list of (x, y, w, h), empty for no face; got {boxes!r}.")
     return [require_face(box, frame_shape) for box in boxes]
+
+
+def require_threads(threads: object) -> None:
+    if not (isinstance(threads, int) and 1 <= threads <= MAX_THREADS):
+        raise InputError(f"threads is {threads!r}; give a whole number from 1 to {MAX_THREADS}.")
 
 
 def require_timeout(timeout_s: object) -> float:

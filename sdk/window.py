@@ -56,7 +56,7 @@ class Window:
             self._last_face = box, look
         return before is None or (
             box.iou(before[0]) >= self._policy.min_overlap
-            and float(look @ before[1]) >= self._policy.min_likeness
+            and float(look.dot(before[1])) >= self._policy.min_likeness
         )
 
     def count(self, glimpse: Glimpse, score: float, timestamp_s: float) -> bool:
@@ -79,6 +79,6 @@ def appearance(patch_bgr: Image) -> NDArray[np.float32]:
     """A coarse unit vector; the dot product of two is their correlation, whatever the exposure."""
     half = cv2.resize(patch_bgr, (2 * _LOOK_PX, 2 * _LOOK_PX))
     look = cv2.resize(half, (_LOOK_PX, _LOOK_PX)).astype(np.float32).ravel()
-    look -= look.sum() / look.size
-    look /= math.sqrt(look @ look) + 1e-6
+    look -= cv2.mean(look)[0]
+    look /= cv2.norm(look) + 1e-6
     return look

@@ -28,7 +28,7 @@ class Shot(NamedTuple):
     after_s: float = 0.03
 
 
-def fake_observe(numbered_shot, _boxes):
+def fake_observe(numbered_shot, _boxes, _earlier):
     number, shot = numbered_shot
     if shot.kind == "fault":
         raise BackendError("fake fault")
