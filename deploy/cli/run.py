@@ -27,8 +27,9 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Judge each face that a camera or video shows. Stop with Q or Ctrl-C."""
+    from deploy.read_ahead import ReadAheadCamera
     from deploy.watching import watch
-    from sdk import Camera, InputError, LivenessDetector
+    from sdk import InputError, LivenessDetector
 
     def announce(decision: dict[str, Any]) -> None:
         if not as_json:
@@ -39,7 +40,7 @@ def run(
             raise InputError(f"{written} is the video being read; write to another file.")
     with (
         LivenessDetector(bundle, backend=backend, window=window, audit=audit) as detector,
-        Camera(source, timeout_s=timeout) as camera,
+        ReadAheadCamera(source, timeout_s=timeout) as camera,
     ):
         report = watch(detector, camera, announce, output=output, preview=preview, once=once)
     if as_json:

@@ -2,6 +2,10 @@
 
 from collections.abc import Callable
 
-from deploy.cli.device import build_engine, doctor
+from deploy.cli.device import benchmark, build_engine, doctor
 
-COMMANDS: tuple[Callable[..., None], ...] = (build_engine.build_engine, doctor.doctor)
+COMMANDS: tuple[Callable[..., None], ...] = (
+    build_engine.build_engine,
+    benchmark.benchmark,
+    doctor.doctor,
+)

@@ -1,0 +1,1 @@
+"""Timing the detector on this machine."""
