@@ -113,9 +113,9 @@ class Attempt:
         if self._repeats >= _FROZEN_AFTER_REPEATS:
             self.reset()
             return Reason.FROZEN_FEED, False
-        return self._decide(seen.score)
+        return self._decide(seen.score, now_s)
 
-    def _decide(self, own_score: float) -> tuple[Reason, bool]:
+    def _decide(self, own_score: float, now_s: float) -> tuple[Reason, bool]:
         mean = self._window.mean
         if mean is None or self._window.progress < 1:
             return Reason.CHECKING, False
@@ -128,8 +128,8 @@ class Attempt:
         # Nine live frames can carry one spoof in a mean, so LIVE falls only on a frame that passes.
         if own_score < self._threshold:
             return Reason.CHECKING, False
-        if not (self._is_one_still or self._window.stirring.is_recent):
-            is_frozen = self._window.stirring.is_overdue
+        if not (self._is_one_still or self._window.stirring.is_recent(now_s)):
+            is_frozen = self._window.stirring.is_overdue(now_s)
             return (Reason.FROZEN_FEED if is_frozen else Reason.CHECKING), False
         is_decision, self._admitted = not self._admitted, True
         return Reason.LIVE, is_decision

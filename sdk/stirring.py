@@ -29,22 +29,20 @@ class Stirring:
 
     def __init__(self) -> None:
         self._anchor_bgr: Image | None = None
-        self._anchored_at_s = self._now_s = 0.0
+        self._anchored_at_s = 0.0
         self._was_seen = False
 
-    @property
-    def is_recent(self) -> bool:
-        return self._was_seen and not self.is_overdue
+    def is_recent(self, now_s: float) -> bool:
+        return self._was_seen and not self.is_overdue(now_s)
 
-    @property
-    def is_overdue(self) -> bool:
-        return self._now_s - self._anchored_at_s > _HOLDS_S
+    def is_overdue(self, now_s: float) -> bool:
+        return now_s - self._anchored_at_s > _HOLDS_S
 
     def clear(self) -> None:
         self._anchor_bgr, self._was_seen = None, False
 
     def watch(self, glimpse: Glimpse, timestamp_s: float) -> None:
-        small_bgr, self._now_s = glimpse.small_bgr, timestamp_s
+        small_bgr = glimpse.small_bgr
         if self._anchor_bgr is None or self._anchor_bgr.shape != small_bgr.shape:
             self._was_seen = False
         elif self._was_seen and timestamp_s - self._anchored_at_s < _HOLDS_S / 2:
