@@ -17,8 +17,8 @@ from sdk.preprocess import Image
 # A sign of life holds this long. The next is looked for once half of it has passed.
 _HOLDS_S = 2.0
 _SMALLEST_PX = 4
-_BEYOND_CODECS_LEVELS = 20.0
-_LEAST_SHIFT_IN_FACES, _LEAST_EXPLAINED = 0.005, 0.2
+_BEYOND_CODECS_LEVELS = 12.0
+_LEAST_SHIFT_IN_FACES, _LEAST_EXPLAINED = 0.004, 0.25
 _MOST_GRAIN_CORRELATION, _LEAST_GRAIN_LEVELS = 0.1, 0.5
 # Mean size over root mean square: 0.8 for Gaussian noise, less where a codec skips flat areas.
 _LEAST_EVENNESS = 0.72
@@ -57,25 +57,26 @@ class Stirring:
 
 def has_stirred(before_bgr: Image, now: Glimpse) -> bool:
     """Whether the face has moved since an earlier frame, or shows a sensor's own noise."""
-    before, after = (
-        picture[now.face].astype(np.float32) for picture in (before_bgr, now.small_bgr)
-    )
-    if min(after.shape[:2]) < _SMALLEST_PX:
+    before_face, after_face = before_bgr[now.face], now.small_bgr[now.face]
+    if min(after_face.shape[:2]) < _SMALLEST_PX:
         return False
+    before, after = _smooth_grey(before_face), _smooth_grey(after_face)
     change = after - before
-    change -= np.array(cv2.mean(change)[:3], np.float32)
-    levels = cv2.norm(change, cv2.NORM_L1) / change.size
-    return (
-        levels >= _BEYOND_CODECS_LEVELS
-        or _is_shift(change, (before + after) / 2)
-        or (levels >= _LEAST_GRAIN_LEVELS and _is_grain(before_bgr, now.small_bgr))
-    )
+    change -= change.mean()
+    if np.abs(change).mean() >= _BEYOND_CODECS_LEVELS or _is_shift(change, (before + after) / 2):
+        return True
+    levels = cv2.norm(before_face, after_face, cv2.NORM_L1) / after_face.size
+    return levels >= _LEAST_GRAIN_LEVELS and _is_grain(before_bgr, now.small_bgr)
 
 
-def _is_shift(change_bgr: Image, picture_bgr: Image) -> bool:
+def _smooth_grey(face_bgr: Image) -> Image:
+    """Noise and the shrunken frame's aliasing would otherwise drown a slight movement."""
+    return cv2.boxFilter(cv2.cvtColor(face_bgr, cv2.COLOR_BGR2GRAY), cv2.CV_32F, (3, 3))
+
+
+def _is_shift(change: Image, picture: Image) -> bool:
     """One step of Lucas and Kanade: movement changes each pixel in step with its gradient."""
-    picture = cv2.cvtColor(picture_bgr, cv2.COLOR_BGR2GRAY).astype(np.float32, copy=False)
-    change = cv2.cvtColor(change_bgr, cv2.COLOR_BGR2GRAY)[1:-1, 1:-1].ravel()
+    change = change[1:-1, 1:-1].ravel()
     across, down = picture[1:-1, 2:] - picture[1:-1, :-2], picture[2:, 1:-1] - picture[:-2, 1:-1]
     gradients = np.stack([across.ravel(), down.ravel()], axis=1) / 2
     shift = cv2.solve(gradients, change[:, None], flags=cv2.DECOMP_SVD)[1].ravel()
