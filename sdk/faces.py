@@ -19,7 +19,6 @@ from sdk.preprocess import Image, model_input, shrink_for_finder
 _SUPPORT_LOGITS = 1.5
 _DOUBT_SLOPE, _MOST_DOUBT_LOGITS = 0.9, 1.25
 _SAME_FACE_REACH = 0.4
-_CACHE_BYTES, _CACHE_LINE_BYTES = 2**20, 64
 # The network gives the turn at the scale of its other outputs, with which it shares an INT8 range.
 TURN_GAIN = 4.0
 
@@ -35,7 +34,6 @@ class FaceFinder:
         return self.search(self.shrink(frame_bgr), frame_bgr.shape)
 
     def shrink(self, frame_bgr: Image) -> Image:
-        _prefetch(frame_bgr)
         return shrink_for_finder(frame_bgr, self._settings.area_px)
 
     def search(self, small_bgr: Image, frame_shape: tuple[int, ...]) -> list[Face]:
@@ -43,12 +41,6 @@ class FaceFinder:
         if not math.isfinite(cv2.norm(logits.ravel()) + cv2.norm(geometry.ravel())):
             raise BackendError("The face finder gave NaN; export the bundle again.")
         return decode_faces(logits, geometry, frame_shape, self._settings.min_confidence)
-
-
-def _prefetch(frame_bgr: Image) -> None:
-    """Read a small frame into the cache in order, which is quicker than resizing's row hopping."""
-    if frame_bgr.size <= _CACHE_BYTES and frame_bgr.flags.c_contiguous:
-        frame_bgr.ravel()[::_CACHE_LINE_BYTES].copy()
 
 
 def decode_faces(
