@@ -17,14 +17,13 @@ from quantize.ranges import Activation
 from quantize.weights import quantise_weights
 from sdk.backends.onnx import OnnxModel
 from sdk.errors import BackendError
-
-_SMALLEST_SPAN = 1e-4
+from sdk.integer_grids import unsigned_grid
 
 
 def cpu_graph(model: bytes, activations: Mapping[str, Activation]) -> bytes:
     """Unsigned activations on both sides of each integer node, and 32-bit biases."""
     graph = Graph(model)
-    grids = {name: _grid(activation) for name, activation in activations.items()}
+    grids = {name: unsigned_grid(seen.low, seen.high) for name, seen in activations.items()}
     pixels = find_pixels(graph)
     if pixels:
         grids[pixels.tensor] = pixels.scale, pixels.zero_point
@@ -76,8 +75,3 @@ def runtime_kernels(model: bytes) -> Counter[str]:
         return Counter(
             node.op_type for node in onnx.load(options.optimized_model_filepath).graph.node
         )
-
-
-def _grid(activation: Activation) -> tuple[float, int]:
-    scale = max(activation.high - activation.low, _SMALLEST_SPAN) / 255
-    return scale, round(-activation.low / scale)
