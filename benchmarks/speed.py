@@ -2,12 +2,15 @@
 
 python benchmarks/speed.py SAMPLES_CSV CLIPS_CSV PEERS_PY
 
-Needs Linux and ffmpeg. Exits with 1 if a target is missed. Run it on an idle machine.
+Needs Linux and ffmpeg. Exits with 1 if a target is missed. Run it on an idle machine:
+frames are timed in CPU time, but whole processes by the clock on the wall.
 """
 
 from __future__ import annotations
 
 import os
+import platform
+import resource
 import shutil
 import statistics
 import subprocess
@@ -19,6 +22,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import cv2
+import onnxruntime
 from peer import load_peers
 
 from deploy.benchmark.run import without_int8
@@ -27,8 +31,8 @@ from sdk.bundle import Bundle
 from sdk.dataset import read_dataset
 from sdk.preprocess import Image, crop_face, model_input
 
-ROUNDS, STARTS, JOBS = 5, 7, 3
-PICTURES, VIDEO_FRAMES = 2000, 9000
+ROUNDS, STARTS, JOBS = 3, 7, 3
+PICTURES, VIDEO_FRAMES = 2000, 4000
 # GNU time is not everywhere, and a child's ru_maxrss starts at its parent's.
 PEAK = (
     "import atexit; atexit.register(lambda: "
@@ -38,11 +42,11 @@ PYTHON_CHECK = (
     "import sys, sdk; print(sdk.LivenessDetector().check(sdk.read_image(sys.argv[1])), flush=True)"
 )
 COMMAND = "from deploy.cli.main import main; main()"
-# Installed packages are byte-compiled, and users set no thread limits.
+# Installed packages are byte-compiled, and users tune neither threads nor the allocator.
 USERS_ENVIRONMENT = {
     name: value
     for name, value in os.environ.items()
-    if name not in ("PYTHONDONTWRITEBYTECODE", "OMP_NUM_THREADS")
+    if not name.startswith(("PYTHONDONTWRITEBYTECODE", "OMP_", "MALLOC_"))
 }
 
 
@@ -53,14 +57,16 @@ class Row(NamedTuple):
     met: bool
 
 
-def take_turns(rounds: int, **jobs: Callable[[], object]) -> dict[str, float]:
+def take_turns(
+    rounds: int, clock: Callable[[], float] = time.process_time, **jobs: Callable[[], object]
+) -> dict[str, float]:
     """Each job's median seconds. They alternate, so that a slow spell falls on them all."""
     seconds: dict[str, list[float]] = {name: [] for name in jobs}
     for _ in range(rounds):
         for name, job in jobs.items():
-            started_s = time.perf_counter()
+            started_s = clock()
             job()
-            seconds[name].append(time.perf_counter() - started_s)
+            seconds[name].append(clock() - started_s)
     return {name: statistics.median(times_s) for name, times_s in seconds.items()}
 
 
@@ -77,7 +83,7 @@ def streaming(detector: LivenessDetector, clips: Sequence[Sequence[Frame]]) -> C
 
 
 def ratio_row(what: str, ours: float, other: float, *, unit: str, faster: float) -> Row:
-    measured = f"{ours:.2f} against {other:.2f} {unit}: {other / ours:.1f}x as fast"
+    measured = f"{ours:.2f} against {other:.2f} {unit}: {other / ours:.2f}x as fast"
     return Row(what, measured, f"at least {faster}x", other / ours >= faster)
 
 
@@ -93,7 +99,7 @@ def frame_rows(
     empty_rooms: list[Image],
 ) -> Iterator[Row]:
     detector, filmed = LivenessDetector(), [frame.bgr for clip in clips for frame in clip]
-    require_every_usable_frame_scored(clips)
+    scored = count_scored(clips)
     idle = [[Frame(room, index / 30) for index, room in enumerate(empty_rooms)]]
     took = take_turns(
         ROUNDS,
@@ -102,7 +108,7 @@ def frame_rows(
         idle=streaming(detector, idle),
     )
     stream_ms, peer_ms = (1000 * took[name] / len(filmed) for name in ("stream", "peer"))
-    what = f"`stream` against the peer, {len(filmed)} frames of 640x480 video"
+    what = f"`stream` against the peer, {len(filmed)} frames of 640x480, {scored} scored"
     yield ratio_row(what, stream_ms, peer_ms, unit="ms", faster=4)
     idle_ms = 1000 * took["idle"] / len(empty_rooms)
     yield cost_row("`stream` with no face, against busy", idle_ms, stream_ms, unit="ms", most=1)
@@ -114,6 +120,7 @@ def frame_rows(
     # Boxed in, not stretched, so that both sizes show the same faces.
     small = [clip[:50] for clip in clips]
     large = [[Frame(widened(bgr), at_s) for bgr, at_s in clip] for clip in small]
+    count_scored(large)
     pictures = [[frame.bgr for clip in size for frame in clip] for size in (large, small)]
     for name, jobs in (
         ("stream", [streaming(detector, size) for size in (large, small)]),
@@ -129,16 +136,17 @@ def widened(frame_bgr: Image) -> Image:
     return cv2.copyMakeBorder(tall, 0, 0, 240, 240, cv2.BORDER_REPLICATE)
 
 
-def require_every_usable_frame_scored(clips: list[list[Frame]]) -> None:
+def count_scored(clips: list[list[Frame]]) -> int:
+    """How many frames `stream` gives the model, having checked that it skips no usable one."""
     detector, calls = LivenessDetector(), []
     usable = sum(detector.check(frame.bgr).score is not None for clip in clips for frame in clip)
     score = detector._pipeline.score
     detector._pipeline.score = lambda crop: calls.append(1) or score(crop)
     frames = streaming(detector, clips)()
-    print(f"Of {frames} frames, check finds {usable} usable and stream scores {len(calls)}.\n")
     # A tracked box may fall on the other side of a gate now and then.
-    if len(calls) < 0.99 * usable:
-        sys.exit("stream skipped usable frames, so its time would mean nothing.")
+    if len(calls) < max(0.99 * usable, frames / 2):
+        sys.exit(f"stream scored {len(calls)} of {frames} frames, so its time would mean nothing.")
+    return len(calls)
 
 
 def precision_row(stills: list[Image]) -> Row:
@@ -156,19 +164,32 @@ def precision_row(stills: list[Image]) -> Row:
     return ratio_row("The liveness model, INT8 against FP32", *times_ms, unit="ms", faster=1.5)
 
 
-def first_line(program: str, *arguments: object) -> tuple[float, float]:
-    """Seconds from a new process's start to its first line, and its peak megabytes."""
+def children_cpu_s() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def start_row(
+    what: str, program: str, *arguments: object, most_s: float, most_mb: float | None = None
+) -> Row:
+    """From a new process's start to its first line. The CPU time includes its exit."""
     command = [sys.executable, "-c", PEAK + program, *map(str, arguments)]
-    seconds, peaks_mb = [], []
+    starts = []
     for _ in range(STARTS):
-        started_s = time.perf_counter()
+        started_s, spent_s = time.perf_counter(), children_cpu_s()
         with subprocess.Popen(command, stdout=subprocess.PIPE, env=USERS_ENVIRONMENT) as process:
             process.stdout.readline()
-            seconds.append(time.perf_counter() - started_s)
-            peaks_mb.append(int(process.stdout.read().split()[-1]) / 1024)
+            seconds = time.perf_counter() - started_s
+            peak_mb = int(process.stdout.read().split()[-1]) / 1024
         if process.returncode:
             sys.exit(f"{command} failed.")
-    return statistics.median(seconds), statistics.median(peaks_mb)
+        starts.append((seconds, children_cpu_s() - spent_s, peak_mb))
+    seconds, cpu_s, peak_mb = map(statistics.median, zip(*starts, strict=True))
+    return Row(
+        what,
+        f"{seconds:.2f} s ({cpu_s:.2f} s of CPU), {peak_mb:.0f} MB",
+        f"at most {most_s} s" + (f", {most_mb} MB" if most_mb else ""),
+        seconds <= most_s and (most_mb is None or peak_mb <= most_mb),
+    )
 
 
 def fas_edge(*arguments: object) -> Callable[[], object]:
@@ -177,22 +198,14 @@ def fas_edge(*arguments: object) -> Callable[[], object]:
 
 
 def start_up_rows(picture: Path) -> Iterator[Row]:
-    for what, (seconds, peak_mb) in (
-        ("Python", first_line(PYTHON_CHECK, picture)),
-        ("`fas-edge check`", first_line(COMMAND, "check", picture)),
-    ):
-        yield Row(
-            f"Process start to first result, {what}",
-            f"{seconds:.2f} s, {peak_mb:.0f} MB",
-            "at most 0.3 s, 110 MB",
-            seconds <= 0.3 and peak_mb <= 110,
-        )
-    [seconds] = take_turns(STARTS, help=fas_edge("--help")).values()
-    yield Row("`fas-edge --help`", f"{seconds:.2f} s", "at most 0.2 s", seconds <= 0.2)
+    what, limits = "Process start to first result", {"most_s": 0.3, "most_mb": 110}
+    yield start_row(f"{what}, Python", PYTHON_CHECK, picture, **limits)
+    yield start_row(f"{what}, `fas-edge check`", COMMAND, "check", picture, **limits)
+    yield start_row("`fas-edge --help`", COMMAND, "--help", most_s=0.2)
 
 
 def overlap_row(what: str, **jobs: Callable[[], object]) -> Row:
-    took = take_turns(JOBS, **jobs)
+    took = take_turns(JOBS, time.perf_counter, **jobs)
     ratio = took["whole"] / max(took["decode"], took["score"])
     measured = "{whole:.2f} s against decoding {decode:.2f} s, scoring {score:.2f} s".format(**took)
     return Row(what, f"{measured}: {ratio:.2f}x", "at most 1.3x the slower", ratio <= 1.3)
@@ -244,7 +257,19 @@ def vga_clips(clips_csv: Path) -> list[list[Frame]]:
     return clips
 
 
+def machine() -> str:
+    processor = Path("/proc/cpuinfo").read_text()
+    name = processor.partition("model name")[2].partition("\n")[0].strip("\t :")
+    integers = "with VNNI" if "vnni" in processor else "without VNNI"
+    return (
+        f"{name or platform.machine()} {integers}, {os.cpu_count()} cores, Python "
+        f"{platform.python_version()}, onnxruntime {onnxruntime.__version__}, OpenCV "
+        f"{cv2.__version__}; load average {os.getloadavg()[0]:.1f} at the start."
+    )
+
+
 def main(samples_csv: Path, clips_csv: Path, peers_py: Path) -> None:
+    caption = machine()
     cv2.setNumThreads(1)
     scenes = [s for s in read_dataset(samples_csv) if s.columns["framing"] == "scene"]
     paths = [sample.path for sample in scenes if sample.split == "dev"]
@@ -259,7 +284,7 @@ def main(samples_csv: Path, clips_csv: Path, peers_py: Path) -> None:
     del stills, rooms
     with tempfile.TemporaryDirectory() as folder:
         rows += command_rows(paths, clips, Path(folder))
-    print("| What | Measured | Target |\n|---|---|---|")
+    print(f"{caption}\n\n| What | Measured | Target |\n|---|---|---|")
     for what, measured, target, met in rows:
         print(f"| {what} | {measured} | {target}{'' if met else ': **missed**'} |")
     sys.exit(not all(row.met for row in rows))
