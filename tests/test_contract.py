@@ -53,7 +53,7 @@ MODELS = {
 
 
 def test_every_liveness_preset_is_under_contract():
-    assert {preset for preset, *_ in MODELS.values()} == set(PRESETS) - {"finder", "int8"}
+    assert {preset for preset, *_ in MODELS.values()} == set(PRESETS) - {"finder", "adapt", "int8"}
 
 
 @pytest.fixture(scope="module")

@@ -98,6 +98,16 @@ class Int8Recipe(TuningRecipe):
     model: Literal["int8"] = "int8"  # type: ignore[assignment]
 
 
+class AdaptRecipe(TuningRecipe):
+    """Teaches a student one site's recordings, and holds it to its old logits elsewhere."""
+
+    model: Literal["adapt"] = "adapt"  # type: ignore[assignment]
+    # How many of the trunk's last stages learn, besides the head.
+    tuned_stages: int = Field(default=1, ge=0)
+    # The logit that recorded bona fide faces must reach; recorded attacks, its negative.
+    margin: float = Field(default=3.0, gt=0)
+
+
 class _PaperRecipe(_LivenessRecipe):
     trunk_stride: int = Field(default=32, ge=2)
     colours: Colours = Field(default=["rgb", "ycbcr"])
@@ -162,7 +172,7 @@ class EstimatorRecipe(_Recipe):
     model: Literal["estimator"] = "estimator"
 
 
-LivenessRecipe = StudentRecipe | Int8Recipe | McFbcRecipe | MegcRecipe
+LivenessRecipe = StudentRecipe | Int8Recipe | AdaptRecipe | McFbcRecipe | MegcRecipe
 Recipe = LivenessRecipe | FinderRecipe | EstimatorRecipe
 _RECIPES: TypeAdapter[Recipe] = TypeAdapter(Annotated[Recipe, Field(discriminator="model")])
 
@@ -188,6 +198,9 @@ PRESETS: dict[str, Recipe] = {
         keep="last",
         checkpoint_every=300,
         only={"framing": ["scene", "loose"]},
+    ),
+    "adapt": AdaptRecipe(
+        steps=200, batch_size=32, learning_rate=2e-4, trunk_rate_factor=0.25, checkpoint_every=100
     ),
     "finder": FinderRecipe(steps=12000, learning_rate=2e-3, checkpoint_every=1000),
     "mc-fbc-vgg16": _MC_FBC.model_copy(

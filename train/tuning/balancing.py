@@ -48,7 +48,11 @@ class _Channels(NamedTuple):
 
 
 def balance_channels(model: Student, batches: Sequence[Tensor]) -> None:
-    _require_rescalable(model)
+    if obstacle := unrescalable_layer(model):
+        raise InputError(
+            f"This trunk has a {obstacle}, and tuning for INT8 knows only convolutions and ReLU; "
+            "run `fas-edge quantize` on the bundle as it is."
+        )
     measured = _measure(model, batches)
     streams = _streams(model)
     factors = [_best_factors(stream, measured) for stream in streams]
@@ -61,14 +65,13 @@ def balance_channels(model: Student, batches: Sequence[Tensor]) -> None:
                 conv.weight *= factor.view((1, -1, 1, 1) if conv.groups == 1 else (-1, 1, 1, 1))
 
 
-def _require_rescalable(model: Student) -> None:
+def unrescalable_layer(model: Student) -> str | None:
+    """The name of a kind of layer in the trunk that a channel's factor would not pass through."""
     for module in model.trunk.modules():
         is_leaf = not any(module.children())
         if is_leaf and not isinstance(module, nn.Conv2d | nn.BatchNorm2d | nn.ReLU | nn.Identity):
-            raise InputError(
-                f"This trunk has a {type(module).__name__}, and tuning for INT8 knows only "
-                "convolutions and ReLU; run `fas-edge quantize` on the bundle as it is."
-            )
+            return type(module).__name__
+    return None
 
 
 def _streams(model: Student) -> list[_Stream]:

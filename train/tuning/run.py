@@ -16,17 +16,19 @@ from sdk.dataset import Sample, read_dataset
 from sdk.errors import InputError
 from sdk.faces import FaceFinder
 from sdk.labels import Label
-from sdk.media import is_video
-from sdk.preprocess import crop_face, model_input
+from sdk.media import DEMO_FOLDER, is_video
+from sdk.preprocess import Image, crop_face, model_input
 from train import distributed
 from train.checkpoint import FILE_NAME, ORIGIN_NAME, Checkpoint
 from train.liveness_task import LivenessTask
 from train.loop import fit, starting_point
 from train.models.student import Student
 from train.pictures import FaceMarker, Picture, Shelf
-from train.recipes import Int8Recipe, TuningRecipe
+from train.recipes import AdaptRecipe, TuningRecipe
 from train.run import in_steps, train_and_dev
-from train.tuning.balancing import balance_channels
+from train.task import Task
+from train.tuning.adaptation import AdaptationTask, freeze_early_layers
+from train.tuning.balancing import balance_channels, unrescalable_layer
 from train.tuning.imitation import ImitationTask, OriginLogits
 from train.tuning.origin import inherited_data, inherited_recipe, load_origin
 from train.tuning.restoring import restore_student
@@ -34,6 +36,11 @@ from train.tuning.rounding import RoundingStudent
 
 _MEASURED_CROPS, _CROPS_AT_ONCE = 256, 16
 _MOST_FILES_OF_A_LABEL = 600
+_NOTHING_HELD_BACK = (
+    "%s has no dev split, and `calibrate` refuses whatever is trained on; you will need recordings "
+    "of other people and attacks. See docs/adaptation.md."
+)
+_OUTSIDER = Sample(DEMO_FOLDER / "astronaut.jpg", Label.BONA_FIDE)
 _log = logging.getLogger(__name__)
 
 
@@ -65,9 +72,22 @@ def fine_tune(
         )
         origin_logits = OriginLogits(origin.members[LIVENESS_FP32])
         own_share = distributed.own_share(recipe)
-        assert isinstance(recipe, Int8Recipe)
-        task = ImitationTask(LivenessTask(own_share, pictures, dev_pictures), origin_logits)
-        model = _ready_for_int8(model, recipe, pictures)
+        task: Task
+        if isinstance(own_share, AdaptRecipe):
+            outsiders = shelf.pictures([_OUTSIDER], frames_per_video=1)
+            task = AdaptationTask(
+                own_share, origin_logits, train=pictures, dev=dev_pictures, outsiders=outsiders
+            )
+            # Adapting moves the weights too little to undo the balance.
+            if not unrescalable_layer(model):
+                _balance(model, task, recipe.seed)
+            freeze_early_layers(model, tuned_stages=own_share.tuned_stages)
+            if not dev:
+                _log.warning(_NOTHING_HELD_BACK, data)
+        else:
+            task = ImitationTask(LivenessTask(own_share, pictures, dev_pictures), origin_logits)
+            _balance(model, task, recipe.seed)
+            model = _rounding(model, recipe, pictures)
         distributed.from_first(lambda: origin.save(folder / ORIGIN_NAME))
         return fit(model, task, start, path, device=own_device, workers=workers)
 
@@ -85,12 +105,18 @@ def _marker(origin: Bundle) -> FaceMarker:
     return lambda s, frame_bgr: [Face(s.box)] if s.box and not is_video(s.path) else find(frame_bgr)
 
 
-def _ready_for_int8(model: Student, recipe: Int8Recipe, pictures: Sequence[Picture]) -> Student:
-    """Balanced on augmented crops, to suit any scene; ranged on plain ones, as `quantize` is."""
+def _balance(model: Student, task: Task, seed: int) -> None:
+    """On augmented crops, to suit any scene."""
+    rng, crops = np.random.default_rng(seed), list[Image]()
+    while len(crops) < _MEASURED_CROPS:
+        crops.extend(task.batch(rng)[0])
+    measured = torch.from_numpy(np.stack(crops[:_MEASURED_CROPS]))
+    balance_channels(model, torch.split(measured, _CROPS_AT_ONCE))
+
+
+def _rounding(model: Student, recipe: TuningRecipe, pictures: Sequence[Picture]) -> Student:
+    """Ranged on plain crops, as `quantize` is."""
     rng = np.random.default_rng(recipe.seed)
-    many = recipe.model_copy(update={"batch_size": _MEASURED_CROPS})
-    augmented = LivenessTask(many, pictures, ()).batch(rng)[0]
-    balance_channels(model, torch.split(torch.from_numpy(augmented), _CROPS_AT_ONCE))
     faces = [picture for picture in pictures if picture.faces]
     chosen = (faces[index] for index in rng.permutation(len(faces))[:_MEASURED_CROPS])
     plain = [model_input(crop_face(face.frame_bgr(), face.box, recipe.crop)) for face in chosen]

@@ -9,7 +9,9 @@ from deploy.cli.models.options import Assignments, Device, Workers, is_spokesman
 from deploy.cli.options import Data, Json
 from deploy.cli.output import say, say_json
 
-_RECIPES = "student, int8, finder, mc-fbc-vgg16, mc-fbc-resnet50, megc, megc-fbc, or a TOML file."
+_RECIPES = (
+    "student, adapt, int8, finder, mc-fbc-vgg16, mc-fbc-resnet50, megc, megc-fbc, or a TOML file."
+)
 
 
 def train(
@@ -20,7 +22,7 @@ def train(
         typer.Option(
             "--from",
             metavar="BUNDLE_OR_RUN",
-            help="The model that int8 fine-tunes. [default: the starter]",
+            help="The model that adapt or int8 fine-tunes. [default: the starter]",
         ),
     ] = None,
     output: Annotated[
@@ -43,7 +45,7 @@ def train(
         # A slip in the recipe is reported before the seconds that torch takes to load.
         loaded = load_recipe(recipe, parse_assignments(assignments or []) | given)
         if origin and not isinstance(loaded, TuningRecipe):
-            raise InputError(f"{recipe} trains from scratch; with --from, use --recipe int8.")
+            raise InputError(f"{recipe} trains from scratch; --from needs --recipe adapt or int8.")
         from train import run
         from train.tuning.run import fine_tune
 
