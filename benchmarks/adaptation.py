@@ -43,7 +43,7 @@ class Judge:
         self.threshold, self.detector = calibration.threshold, LivenessDetector(bundle)
 
     def scores(self, samples: Sequence[Sample]) -> tuple[list[float], list[float]]:
-        """Of the bona fide frames and the attacks that get a verdict, through the whole pipeline."""
+        """Of the bona fide frames and the attacks that the whole pipeline gives a verdict."""
         scored = [(s.label, self.detector.check(read_image(s.path)).score) for s in samples]
         live, attacks = ([x for it, x in scored if it is of and x is not None] for of in LABELS)
         return live, attacks
@@ -113,11 +113,11 @@ def write_site(listing: Path, splits: dict[str, list[Sample]]) -> None:
 def simulated_prints(portraits: Sequence[Sample], rooms: Sequence[Sample]) -> list[Scene]:
     rng, prints = np.random.default_rng(0), []
     for portrait in portraits:
-        room = rooms[rng.integers(len(rooms))]
-        frame_bgr, placed = read_image(room.path), box_of(room)
+        room = rooms[int(rng.integers(len(rooms)))]
+        frame_bgr, sitter = read_image(room.path), box_of(room)
         side = min(frame_bgr.shape[:2])
         square_bgr = np.ascontiguousarray(frame_bgr[:side, :side])
-        placed = Box.around(side / 2, side / 2, 0.7 * placed.w, 0.7 * placed.h)
+        placed = Box.around(side / 2, side / 2, 0.7 * sitter.w, 0.7 * sitter.h)
         shown = read_image(portrait.path), box_of(portrait)
         held_up = simulate_attack(*shown, square_bgr, placed, rng, screen=False)
         prints.append(film(Scene(held_up, placed), rng))
@@ -169,7 +169,9 @@ def main(options: argparse.Namespace, folder: Path) -> None:
         print("  The same, at the old threshold:", judge.errors(later, before.threshold))
         print(f"  Gap between their labels: {judge.gap(later):.1f} logits")
         print("  EER, other dev cameras:", judge.eer(others))
-        print("  EER, dev portraits against those cameras' attacks:", judge.eer(portraits + replays))
+        print(
+            "  EER, dev portraits against those cameras' attacks:", judge.eer(portraits + replays)
+        )
         print("  EER, dev portraits against simulated prints:", judge.eer(portraits, prints))
         if not options.no_test:
             print("  EER, test scenes:", judge.eer(test))

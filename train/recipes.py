@@ -103,7 +103,7 @@ class AdaptRecipe(TuningRecipe):
 
     model: Literal["adapt"] = "adapt"  # type: ignore[assignment]
     # How many of the trunk's last stages learn, besides the head.
-    tuned_stages: int = Field(default=1, ge=0)
+    tuned_stages: int = Field(default=0, ge=0)
     # The logit that recorded bona fide faces must reach; recorded attacks, its negative.
     margin: float = Field(default=3.0, gt=0)
 
@@ -200,7 +200,7 @@ PRESETS: dict[str, Recipe] = {
         only={"framing": ["scene", "loose"]},
     ),
     "adapt": AdaptRecipe(
-        steps=200, batch_size=32, learning_rate=2e-4, trunk_rate_factor=0.25, checkpoint_every=100
+        steps=200, batch_size=32, learning_rate=3e-4, trunk_rate_factor=0.1, checkpoint_every=100
     ),
     "finder": FinderRecipe(steps=12000, learning_rate=2e-3, checkpoint_every=1000),
     "mc-fbc-vgg16": _MC_FBC.model_copy(

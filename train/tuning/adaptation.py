@@ -101,7 +101,7 @@ class AdaptationTask:
 
 
 def freeze_early_layers(model: Student, *, tuned_stages: int) -> None:
-    """Only the head and the trunk's last stages learn: that forgets less, and is quicker."""
+    """Leaves the head and the trunk's last `tuned_stages`. The fewer learn, the less is lost."""
     stem_norm, *stages = model.trunk.layers
     for module in (model.trunk.stem, stem_norm, *stages[::-1][tuned_stages:]):
         module.requires_grad_(False)
