@@ -104,6 +104,5 @@ def test_a_new_attack_is_learnt_from_unsplit_recordings(caplog):
     with torch.no_grad():
         after = restore_model(Checkpoint.load(Path("run")))(torch.from_numpy(crops)).numpy()
     live, attack = after - OriginLogits(STARTER.members[LIVENESS_FP32])(crops)
-    print(live, attack)
     assert live - attack > 0.5
     assert "has no dev split" in caplog.text
