@@ -54,12 +54,29 @@ def photograph(picture: Image, rng: Generator) -> Image:
         blurred = cv2.GaussianBlur(picture, (5, 5), rng.uniform(0.4, 1.4))
         picture = blurred if focus < 0.3 else cv2.addWeighted(picture, 1.7, blurred, -0.7, 0)
     if rng.random() < 0.35:
-        grain = np.frombuffer(rng.bytes(picture.size), np.uint8).reshape(picture.shape)
-        strength = rng.uniform(0.01, 0.09)
-        picture = cv2.addWeighted(picture, 1, grain, strength, -127.5 * strength)
+        picture = _with_grain(picture, rng, most=0.09)
     if rng.random() < 0.35:
         _, encoded = cv2.imencode(
             ".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(30, 92))]
         )
         picture = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))
     return picture
+
+
+def retouch(picture: Image, rng: Generator) -> Image:
+    """A milder `photograph`, for a picture that has already been through one."""
+    picture = tone(picture, gain=np.exp(rng.normal(0, 0.07) + rng.normal(0, 0.02, 3)))
+    if rng.random() < 0.6:
+        picture = saturate(picture, float(np.exp(rng.normal(0, 0.25))))
+    if rng.random() < 0.5:
+        gain, gamma = np.exp(rng.normal(0, 0.15, 2)).tolist()
+        picture = tone(picture, gain=gain, gamma=gamma, black=rng.uniform(-0.08, 0.1))
+    if rng.random() < 0.25:
+        picture = cv2.GaussianBlur(picture, (3, 3), rng.uniform(0.3, 0.8))
+    return _with_grain(picture, rng, most=0.07) if rng.random() < 0.25 else picture
+
+
+def _with_grain(picture: Image, rng: Generator, *, most: float) -> Image:
+    grain = np.frombuffer(rng.bytes(picture.size), np.uint8).reshape(picture.shape)
+    strength = rng.uniform(0.01, most)
+    return cv2.addWeighted(picture, 1, grain, strength, -127.5 * strength)

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sdk.preprocess import Image, model_input
-from train.camera_effects import tone
+from train.camera_effects import retouch
 from train.distillation.lessons import Lessons
 from train.distillation.teachers.answers import GRID
 from train.distillation.teaching import Teaching
@@ -102,10 +102,10 @@ def _weighted_error(hints: Tensor, taught: Tensor, column_weights: Tensor) -> Te
 
 
 def _nudged(view: Image, rng: Generator, *, mirror: bool) -> Image:
-    """Too slight a change to alter the teacher's answer, but enough to stop rote learning."""
+    """The teachers' answer stands, so the student can neither learn views by rote nor cameras."""
     side = len(view)
     left, top, right, bottom = rng.integers(0, round(_MOST_TRIMMED * side) + 1, 4)
     if rng.random() < 0.5:
         view = cv2.resize(view[top : side - bottom, left : side - right], (side, side))
-    view = tone(view, gain=np.exp(rng.normal(0, 0.07) + rng.normal(0, 0.02, 3)))
+    view = retouch(view, rng)
     return cv2.flip(view, 1) if mirror else view
