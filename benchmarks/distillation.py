@@ -65,5 +65,6 @@ def main(runs: Path, assignments: Sequence[str]) -> None:
 
 
 if __name__ == "__main__":
-    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("train").setLevel(logging.INFO)
     main(Path(sys.argv[1]), sys.argv[2:])
