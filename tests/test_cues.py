@@ -17,7 +17,9 @@ from tests.scenes import EMPTY_ROOM, PORTRAIT, PORTRAIT_FACE
 from tests.tiny import tiny_recipe
 from train.cues.depth import LandmarkDepth
 from train.cues.estimators import Estimators, resized
-from train.cues.synthesis import add_moire, add_reflection, paste_face
+from train.cues.lookalikes import PAINTERS
+from train.cues.networks import Demoireing
+from train.cues.synthesis import add_moire, add_reflection, add_screen_moire, paste_face
 from train.cues.targets import CueMap, kind_of, label_cues, require_cue_models
 from train.jitter import view_of
 from train.megc_task import MegcTask
@@ -107,7 +109,7 @@ def test_a_users_demoireing_network_labels_moire_once(tmp_path, monkeypatch):
 def test_the_moire_estimator_learns_where_gratings_were_added(tmp_path):
     blur = helper.make_node("AveragePool", ["x"], ["y"], kernel_shape=[3, 3], pads=[1] * 4)
     model = save_graph(tmp_path / "fake.onnx", [blur], {}, ANY_SIZE, {"y": ANY_SIZE})
-    recipe = tiny_recipe("megc", estimator_steps=40, demoire_model=model)
+    recipe = tiny_recipe("megc", estimator_steps=200, demoire_model=model)
     estimators = Estimators(recipe, Pool([picture()]), tmp_path, CPU)
     view = view_of(picture(), Crop(256, 2.0))
     half = view.crop_bgr.copy()
@@ -116,6 +118,52 @@ def test_the_moire_estimator_learns_where_gratings_were_added(tmp_path):
     found = estimators.moire("moire")(view._replace(crop_bgr=half), 32)
 
     assert found[:, 17:].mean() > 1.5 * found[:, :15].mean()
+
+
+class FakePresence(torch.nn.Module):
+    """Sure of moiré in the last `rows` of a 256-pixel picture's 7×7 windows, and of none above."""
+
+    def __init__(self, rows):
+        super().__init__()
+        self.logits = torch.where(torch.arange(49) >= 49 - 7 * rows, 3.0, -3.0)
+
+    def forward(self, _features):
+        return self.logits
+
+
+@pytest.mark.parametrize(("rows", "kept"), [(7, 0), (1, 1)], ids=["all over", "on the shirt"])
+def test_fringes_are_taken_away_only_where_the_windows_around_agree(rows, kept):
+    network = Demoireing().eval()
+    network.presence = FakePresence(rows)
+    torch.nn.init.constant_(network.notch.bias, 30)
+    fringes = torch.tensor([0.1, 0, -0.05]).view(1, 3, 1, 1) * torch.arange(256.0).sin()
+    fringes = fringes.expand(1, 3, 256, 256)
+
+    with torch.no_grad():
+        left = network(0.5 + fringes) - 0.5
+
+    assert (left - kept * fringes)[..., 16:-16, 16:-16].abs().max() < 0.005
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_screens_moire_needs_its_light(seed):
+    half_lit = np.zeros((64, 64, 3), np.uint8)
+    half_lit[:, 32:] = 150
+
+    _, magnitude = add_screen_moire(half_lit, np.random.default_rng(seed))
+
+    assert not magnitude[:, :32].any() and magnitude[:, 32:].mean() > 0.1
+
+
+def test_a_users_reflection_layer_is_on_the_same_scale_as_ours(tmp_path):
+    nodes = [helper.make_node("Min", ["x", "levels"], ["y"])]
+    model = save_graph(tmp_path / "fake.onnx", nodes, {"levels": 16 / 255}, ANY_SIZE, {"y": ANY_SIZE})
+    recipe = tiny_recipe("megc", cues=["reflection"], reflection_model=model)
+    pictures = [picture(), picture("print", np.full_like(PORTRAIT, 200))]
+
+    [found] = label_cues(recipe, pictures, tmp_path, CPU).values()
+
+    assert found.values == pytest.approx(0.25, abs=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -132,7 +180,7 @@ def test_synthetic_maps_describe_what_was_added(seed):
     assert live.face.area <= inside.sum() <= 1.7**2 * live.face.area
     assert 20 * magnitude == pytest.approx(np.abs(patterned - 100.0).mean(2), abs=1e-4)
     assert magnitude.max() > 0.1
-    assert 255 * layer == pytest.approx((mirrored - 100.0).mean(2), abs=0.6)
+    assert 64 * layer == pytest.approx((mirrored - 100.0).mean(2), abs=0.6)
 
 
 @pytest.mark.parametrize("seed", range(10))

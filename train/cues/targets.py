@@ -21,12 +21,21 @@ from sdk.labels import Label
 from sdk.preprocess import Crop, Image
 from train import distributed
 from train.cues.depth import LandmarkDepth, dome_depth
-from train.cues.estimators import LABELLING_PX, Estimators, Labeller, onnx_network, resized
+from train.cues.estimators import (
+    LABELLING_PX,
+    Estimators,
+    Labeller,
+    onnx_network,
+    resized,
+    starts_from_imagenet,
+)
 from train.jitter import JitteredExamples, view_of
 from train.pictures import Picture
 from train.recipes import Cue, MegcRecipe
 
 _STORED_PX = 64
+# Raise this when the estimators change, so that maps kept by an earlier release are made again.
+_DESIGN = 2
 _log = logging.getLogger(__name__)
 
 Kind = Literal["bona_fide", "print", "replay", "other"]
@@ -97,7 +106,7 @@ def label_cues(
         (p.sample.path.name, p.sample.path.stat().st_size, p.box, kind_of(p, recipe))
         for p in pictures
     ]
-    folder /= _digest(repr([listing, recipe.context, recipe.estimator_steps]).encode())
+    folder /= _digest(repr([listing, recipe.context, recipe.estimator_steps, _DESIGN]).encode())
     estimators = Estimators(recipe, bona_fide, folder, device)
     jobs: dict[Cue, tuple[list[Picture], str, Callable[[], Labeller]]] = {}
     if "depth" in recipe.cues:
@@ -107,8 +116,9 @@ def label_cues(
             name = _named("depth", recipe.landmark_model)
             jobs["depth"] = of_kind("bona_fide"), name, lambda: LandmarkDepth(recipe.landmark_model)
     if "reflection" in recipe.cues:
-        name = _named("reflection", recipe.reflection_model)
-        jobs["reflection"] = of_kind("print", "replay"), name, estimators.reflection
+        stem = "reflection" if starts_from_imagenet(recipe) else "reflection-from-scratch"
+        layer = _named(stem, recipe.reflection_model)
+        jobs["reflection"] = of_kind("print", "replay"), layer, lambda: estimators.reflection(layer)
     if "moire" in recipe.cues and recipe.moire_target != "synthetic":
         moire = _named(f"moire-{recipe.moire_target}", recipe.demoire_model)
         if recipe.moire_target == "estimated":
