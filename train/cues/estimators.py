@@ -17,6 +17,7 @@ from numpy.random import Generator
 from torch import Tensor, nn
 
 from sdk.backends.onnx import OnnxModel
+from sdk.box import Box
 from sdk.errors import InputError, LivenessError
 from sdk.preprocess import Crop, Image
 from train.checkpoint import FILE_NAME
@@ -124,7 +125,11 @@ class Estimators:
 
     def _crop(self, rng: Generator, size_px: int) -> Image:
         crop = Crop(size_px, min(8.0, self.recipe.context * rng.uniform(0.7, 1.5)))
-        crop_bgr = view_of(self.bona_fide.draw(rng), crop).crop_bgr
+        picture = self.bona_fide.draw(rng)
+        face = picture.box
+        # A few dozen faces are soon learnt by heart, and the rooms around them add variety.
+        x, y = face.centre + rng.normal(0, 1.0 if rng.random() < 0.3 else 0.15, 2) * face.size
+        crop_bgr = view_of(picture, crop, Box.around(x, y, face.w, face.h)).crop_bgr
         return cv2.flip(crop_bgr, 1) if rng.random() < 0.5 else crop_bgr
 
     def _patterned_patch(self, rng: Generator) -> tuple[Image, Image, Image]:
@@ -144,14 +149,16 @@ class Estimators:
 
     def _reflection_pair(self, rng: Generator) -> tuple[Image, Image]:
         seen = resized(self._crop(rng, 2 * _REFLECTION_PX), _REFLECTION_PX)
-        if rng.random() < 0.5:
+        if rng.random() < 0.3:
             seen = relit(seen, rng)
-        seen = regraded(cluttered(seen, rng) if rng.random() < 0.4 else seen, rng)
+        seen = regraded(cluttered(seen, rng) if rng.random() < 0.25 else seen, rng)
         layer = np.zeros(seen.shape[:2], np.float32)
         if rng.random() >= _UNREFLECTED_SHARE:
             room = cv2.resize(self.bona_fide.draw(rng).frame_bgr(), seen.shape[:2])
             seen, layer = add_reflection(seen, np.rot90(room, int(rng.integers(4))).copy(), rng)
-        return _rgb(recorded(seen, rng)), resized(layer.clip(0, 1), len(layer) // 4)[..., None]
+        # Shrinking to this size leaves most frames without grain.
+        seen = recorded(seen, rng) if rng.random() < 0.3 else seen
+        return _rgb(seen), resized(layer.clip(0, 1), len(layer) // 4)[..., None]
 
     def _trained(
         self, name: str, build: Callable[[], CueNetwork], pairs: Pairs, *, effort: float = 1.0

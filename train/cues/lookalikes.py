@@ -56,7 +56,7 @@ def cluttered(picture_bgr: Image, rng: Generator, *, size: float = 1.0) -> Image
 def relit(picture_bgr: Image, rng: Generator) -> Image:
     """With a patch of brighter light. This multiplies what is there, where a reflection adds."""
     side = len(picture_bgr)
-    spread = 2 * round(side * rng.uniform(0, 0.15)) + 1
+    spread = 2 * round(side * rng.uniform(0.03, 0.15)) + 1
     lit = cv2.blur(outline(side, rng), (spread, spread)) / np.float32(255)
     gain = rng.uniform(1.1, 1.7) * np.exp(rng.normal(0, 0.08, 3))
     mixed = cv2.blendLinear(tone(picture_bgr, gain=gain), picture_bgr, lit, 1 - lit)

@@ -18,6 +18,7 @@ _HOP_PX = WINDOW_PX // 2
 _WIDTH = 16
 # Neighbouring windows overlap, so their evidence counts as that of only a few.
 _AGREEMENT = 4.0
+_NEIGHBOURS = 2
 # Moiré is a few grey levels deep, which is too faint for freshly drawn weights.
 _RESIDUAL_GAIN = 10.0
 # Orthonormal: brightness, then two colour differences.
@@ -40,7 +41,9 @@ class ReflectionEstimator(CueNetwork):
         self.up = nn.ModuleList(conv_block(coarse, fine) for fine, coarse in pairwise(widths))
         last = nn.Conv2d(_WIDTH, 1, 3, padding=1)
         last.bias = nn.Parameter(torch.tensor([-2.5]))
-        self.paint = nn.Sequential(conv_block(widths[0], _WIDTH), last)
+        self.paint = nn.Sequential(
+            conv_block(widths[0] + 2, _WIDTH), conv_block(_WIDTH, _WIDTH), last
+        )
 
     def forward(self, pictures: Tensor) -> Tensor:
         mean, deviation = (
@@ -50,7 +53,10 @@ class ReflectionEstimator(CueNetwork):
         *skips, features = self.trunk((pictures - mean) / deviation)
         for up, skip in zip(reversed(self.up), reversed(skips), strict=True):
             features = skip + functional.interpolate(up(features), skip.shape[2:], mode="bilinear")
-        logits: Tensor = self.paint(features)
+        # Added light lifts the darkest level around it, which a bright surface does not.
+        darkest = -functional.max_pool2d(-pictures.amin(1, keepdim=True), 4)
+        grey = functional.avg_pool2d(pictures.mean(1, keepdim=True), 4)
+        logits: Tensor = self.paint(torch.cat([features, 8 * darkest - 3, 8 * grey - 4], 1))
         return logits if self.training else logits.sigmoid()
 
     def loss(self, outputs: Tensor, wanted: Tensor) -> Tensor:
@@ -93,7 +99,10 @@ class Demoireing(CueNetwork):
         if self.training:
             return spectra, notches, presence
         # A screen's moiré spreads over the face too, while a shirt's checks stay on the shirt.
-        agreed = functional.avg_pool2d(presence.view(grid), 5, 1, 2, count_include_pad=False)
+        # Windows at the edge therefore take the verdict of the nearest whole neighbourhood.
+        reach = min(_NEIGHBOURS, (min(grid[1:]) - 1) // 2)
+        agreed = functional.avg_pool2d(presence.view(grid), 2 * reach + 1, 1)
+        agreed = functional.pad(agreed, [reach] * 4, "replicate")
         taken = spectra * notches.sigmoid() * (_AGREEMENT * agreed).sigmoid().view(-1, 1, 1, 1)
         return pictures - _pictures(taken, pictures.shape)
 

@@ -105,9 +105,9 @@ def _grey(levels: Image) -> Image:
 def add_reflection(picture_bgr: Image, mirrored_bgr: Image, rng: Generator) -> tuple[Image, Image]:
     """The picture behind glass that mirrors lit things, and the map of the grey layer this adds."""
     side, room = len(picture_bgr), (mirrored_bgr / np.float32(255)) ** _GAMMA
-    light = np.zeros_like(room)
+    light, sources = np.zeros_like(room), (_window, _display, _display, _lamp, _lamp, _bright_parts)
     for _ in range(rng.integers(1, 4)):
-        source = (_window, _window, _lamp, _lamp, _bright_parts)[rng.integers(5)](room, rng)
+        source = sources[rng.integers(len(sources))](room, rng)
         tint = np.exp(rng.normal(0, 0.25, 3)).astype(np.float32)
         light += tint * cv2.GaussianBlur(source, (0, 0), side * rng.uniform(0.002, 0.011))
     behind = picture_bgr / np.float32(255)
@@ -116,7 +116,7 @@ def add_reflection(picture_bgr: Image, mirrored_bgr: Image, rng: Generator) -> t
 
 
 def _window(room: Image, rng: Generator) -> Image:
-    """A window or another screen, with something in it and perhaps bars across it."""
+    """A window, with something in it and perhaps bars across it."""
     side = len(room)
     pane = outline(side, rng, size=0.8)
     for _ in range(rng.integers(0, 3)):
@@ -124,6 +124,20 @@ def _window(room: Image, rng: Generator) -> Image:
     shown = 1 + rng.uniform(0, 1) * (room / max(float(room.mean()), 0.05) - 1).clip(-1, 1)
     strength = math.exp(rng.uniform(math.log(0.02), math.log(0.25)))
     return np.asarray(pane[..., None] * shown * (strength / 255))
+
+
+def _display(room: Image, rng: Generator) -> Image:
+    """The camera's own screen, which a replay faces: level bands, some thin and bright."""
+    side = len(room)
+    width, height = (side * rng.uniform((0.3, 0.08), (1.2, 0.6))).astype(int) + 1
+    bands = np.full((height, width), rng.uniform(0, 0.6), np.float32)
+    bands *= cv2.resize(rng.uniform(0.4, 1, (4, 6)).astype(np.float32), (width, height))
+    for top in (0, *rng.integers(0, height, rng.integers(0, 3))):
+        bands[top : top + 1 + int(side * rng.uniform(0.01, 0.09))] = rng.uniform(0.4, 1)
+    place = cv2.getRotationMatrix2D((width / 2, height / 2), rng.normal(0, 7), 1)
+    place[:, 2] += side * rng.uniform(0.1, 0.9, 2) - (width / 2, height / 2)
+    strength = math.exp(rng.uniform(math.log(0.04), math.log(0.25)))
+    return np.dstack([cv2.warpAffine(bands * strength, place, (side, side))] * 3)
 
 
 def _lamp(room: Image, rng: Generator) -> Image:
