@@ -146,7 +146,7 @@ def main(run: Path, cue_folder: Path, data: Path, sheets: Path | None = None) ->
             if sheets:
                 sheets.mkdir(parents=True, exist_ok=True)
                 cv2.imwrite(str(sheets / f"{cue}, {kind}.png"), sheet(members[kind], maps[chosen]))
-        report_additions(label, members["dev bona fide"], plain, additions)
+        report_additions(label, members["dev bona fide"][::4], plain, additions)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,6 @@ from tests.scenes import EMPTY_ROOM, PORTRAIT, PORTRAIT_FACE
 from tests.tiny import tiny_recipe
 from train.cues.depth import LandmarkDepth
 from train.cues.estimators import Estimators, resized
-from train.cues.lookalikes import PAINTERS
 from train.cues.networks import Demoireing
 from train.cues.synthesis import add_moire, add_reflection, add_screen_moire, paste_face
 from train.cues.targets import CueMap, kind_of, label_cues, require_cue_models
@@ -157,7 +156,9 @@ def test_a_screens_moire_needs_its_light(seed):
 
 def test_a_users_reflection_layer_is_on_the_same_scale_as_ours(tmp_path):
     nodes = [helper.make_node("Min", ["x", "levels"], ["y"])]
-    model = save_graph(tmp_path / "fake.onnx", nodes, {"levels": 16 / 255}, ANY_SIZE, {"y": ANY_SIZE})
+    model = save_graph(
+        tmp_path / "fake.onnx", nodes, {"levels": 16 / 255}, ANY_SIZE, {"y": ANY_SIZE}
+    )
     recipe = tiny_recipe("megc", cues=["reflection"], reflection_model=model)
     pictures = [picture(), picture("print", np.full_like(PORTRAIT, 200))]
 

@@ -7,7 +7,7 @@ _PAPER = {**_ANY, "trunk": MOBILE_TRUNK, "optimiser": "adamw", "schedule": "cosi
 _PAPER |= {"learning_rate": 0.01}
 TINY_MC_FBC = {**_PAPER, "trunk_stride": 4, "logit_gain": 4}
 TINY_MEGC = {**_PAPER, "trunk_stride": 16, "size_px": 48, "width": 16, "logit_gain": 1}
-TINY_MEGC |= {"depth_target": "dome", "estimator_steps": 2}
+TINY_MEGC |= {"depth_target": "dome", "estimator_steps": 2, "reflection_pretrained": False}
 
 
 def tiny_recipe(preset, **changes):

@@ -146,6 +146,7 @@ class MegcRecipe(_PaperRecipe):
     landmark_model: str = ""
     reflection_model: str = ""
     demoire_model: str = ""
+    reflection_pretrained: bool = True
     estimator_steps: int = Field(default=2000, ge=1)
     # An attack is of the first kind that has a word in its species.
     solid_species: list[str] = Field(default=["mask", "wax", "statue", "mannequin"])

@@ -116,11 +116,11 @@ class Estimators:
 
     def _reflection_network(self) -> CueNetwork:
         try:
-            return ReflectionEstimator(pretrained=starts_from_imagenet(self.recipe))
+            return ReflectionEstimator(pretrained=self.recipe.reflection_pretrained)
         except InputError as error:
             raise InputError(
                 f"Cannot download {MOBILE_TRUNK} for the reflection cue; connect to the internet "
-                "once, set reflection_model, or leave reflection out of cues."
+                "once, or add --set reflection_pretrained=false."
             ) from error
 
     def _crop(self, rng: Generator, size_px: int) -> Image:
@@ -203,11 +203,6 @@ class _Regression:
 
     def validate(self, model: nn.Module) -> dict[str, float]:
         return {}
-
-
-def starts_from_imagenet(recipe: MegcRecipe) -> bool:
-    """DepthNet has no weights to load, so its `pretrained` says nothing of the user's wish."""
-    return recipe.pretrained or recipe.trunk == "depthnet"
 
 
 def onnx_network(path: str) -> Network:

@@ -21,14 +21,7 @@ from sdk.labels import Label
 from sdk.preprocess import Crop, Image
 from train import distributed
 from train.cues.depth import LandmarkDepth, dome_depth
-from train.cues.estimators import (
-    LABELLING_PX,
-    Estimators,
-    Labeller,
-    onnx_network,
-    resized,
-    starts_from_imagenet,
-)
+from train.cues.estimators import LABELLING_PX, Estimators, Labeller, onnx_network, resized
 from train.jitter import JitteredExamples, view_of
 from train.pictures import Picture
 from train.recipes import Cue, MegcRecipe
@@ -116,7 +109,7 @@ def label_cues(
             name = _named("depth", recipe.landmark_model)
             jobs["depth"] = of_kind("bona_fide"), name, lambda: LandmarkDepth(recipe.landmark_model)
     if "reflection" in recipe.cues:
-        stem = "reflection" if starts_from_imagenet(recipe) else "reflection-from-scratch"
+        stem = "reflection" if recipe.reflection_pretrained else "reflection-from-scratch"
         layer = _named(stem, recipe.reflection_model)
         jobs["reflection"] = of_kind("print", "replay"), layer, lambda: estimators.reflection(layer)
     if "moire" in recipe.cues and recipe.moire_target != "synthetic":
