@@ -87,7 +87,8 @@ def report_additions(
     for name, add in additions.items():
         rng, changed, known = np.random.default_rng(0), [], []
         for view in live:
-            crop_bgr, added = add(view.crop_bgr, live[rng.integers(len(live))].crop_bgr, rng)
+            other = live[int(rng.integers(len(live)))]
+            crop_bgr, added = add(view.crop_bgr, other.crop_bgr, rng)
             changed.append(view._replace(crop_bgr=crop_bgr))
             known.append(resized(added.clip(0, 1), MAP_PX))
         found = maps_of(label, changed)

@@ -27,7 +27,7 @@ def cloth(side: int, rng: Generator) -> Image:
             threads[start : start + rng.integers(30, 128)] = _colour(rng)
         along = (np.cos(turned) * columns + np.sin(turned) * rows) * (256 / period)
         weaves.append(threads.astype(np.uint8).take(along.astype(np.int32) & 255, axis=0))
-    return cv2.addWeighted(weaves[0], 0.5, weaves[-1], 0.5, 0)
+    return np.asarray(cv2.addWeighted(weaves[0], 0.5, weaves[-1], 0.5, 0))
 
 
 def captions(side: int, rng: Generator) -> Image:
