@@ -10,9 +10,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+from train.averaging import average_runs
+
 ROOT = Path(__file__).resolve().parent.parent
 STARTER, RECIPE = ROOT / "sdk/starter.fas", ROOT / "recipes/starter.toml"
 YUNET, TEACHERS = "yunet_n.onnx", ("minifasnet_v2.onnx", "minifasnet_v1se.onnx")
+# Two students that learn differently err on different pictures, and their mean beats both.
+STUDENTS = {"plain": (), "retouched": ("retouch=true", "logit_weight=0.25", "steps=5000")}
 FINDER_TERMS = "Mixed: most webcam sets and LFW state no licence; see docs/model-card.md"
 
 
@@ -48,7 +52,10 @@ def main(data: Path, models: Path, runs: Path, *, keep_finder: bool) -> None:
     if not keep_finder:
         settings = ("--set", f"yunet={models / YUNET}", "--set", f"data_terms={FINDER_TERMS}")
         fas_edge("train", listing, "--recipe", "finder", *settings, "--output", finder)
-    fas_edge("distill", listing, "--recipe", recipe, "--lessons", runs / "lessons", "-o", student)
+    for name, changes in STUDENTS.items():
+        options = ("--lessons", runs / "lessons", *(f"--set={change}" for change in changes))
+        fas_edge("distill", listing, "--recipe", recipe, *options, "-o", runs / name)
+    average_runs([runs / name for name in STUDENTS], listing, student)
     fas_edge("export", student, "--finder", STARTER if keep_finder else finder)
     fas_edge("train", listing, "--recipe", "int8", "--from", student / "model.fas", "-o", tuned)
     fas_edge("export", tuned)

@@ -65,7 +65,6 @@ def photograph(picture: Image, rng: Generator) -> Image:
 
 def retouch(picture: Image, rng: Generator) -> Image:
     """A milder `photograph`, for a picture that has already been through one."""
-    picture = tone(picture, gain=np.exp(rng.normal(0, 0.07) + rng.normal(0, 0.02, 3)))
     if rng.random() < 0.6:
         picture = saturate(picture, float(np.exp(rng.normal(0, 0.25))))
     if rng.random() < 0.5:

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sdk.preprocess import Image, model_input
-from train.camera_effects import retouch
+from train.camera_effects import retouch, tone
 from train.distillation.lessons import Lessons
 from train.distillation.teachers.answers import GRID
 from train.distillation.teaching import Teaching
@@ -72,13 +72,24 @@ class DistillationTask:
         lessons, size = self._lessons, self._recipe.batch_size
         indices, mirrored = rng.integers(len(lessons.logits), size=size), rng.random(size) < 0.5
         crops = [
-            model_input(_nudged(self._views.for_student(index), rng, mirror=mirror))
+            model_input(self._varied(self._views.for_student(index), rng, mirror=mirror))
             for index, mirror in zip(indices.tolist(), mirrored.tolist(), strict=True)
         ]
         cells = lessons.cells[indices].reshape(size, GRID, GRID, lessons.cells.shape[-1])
         cells[mirrored] = cells[mirrored, :, ::-1]
         labels, logits = self._views.labels[indices], lessons.logits[indices]
         return np.concatenate(crops), labels, logits, lessons.features[indices], cells
+
+    def _varied(self, view: Image, rng: Generator, *, mirror: bool) -> Image:
+        """Too slight a change to alter the teachers' answer, but enough to stop rote learning."""
+        side = len(view)
+        left, top, right, bottom = rng.integers(0, round(_MOST_TRIMMED * side) + 1, 4)
+        if rng.random() < 0.5:
+            view = cv2.resize(view[top : side - bottom, left : side - right], (side, side))
+        view = tone(view, gain=np.exp(rng.normal(0, 0.07) + rng.normal(0, 0.02, 3)))
+        if self._teaching.retouch:
+            view = retouch(view, rng)
+        return cv2.flip(view, 1) if mirror else view
 
     def loss(self, outputs: Outputs, targets: Sequence[Tensor]) -> Tensor:
         (logits, features, cells), (labels, taught_logits, taught, taught_cells) = outputs, targets
@@ -99,13 +110,3 @@ class DistillationTask:
 def _weighted_error(hints: Tensor, taught: Tensor, column_weights: Tensor) -> Tensor:
     errors = torch.square(hints.float() - taught.float())
     return (errors @ column_weights.to(errors.device)).mean()
-
-
-def _nudged(view: Image, rng: Generator, *, mirror: bool) -> Image:
-    """The teachers' answer stands, so the student can neither learn views by rote nor cameras."""
-    side = len(view)
-    left, top, right, bottom = rng.integers(0, round(_MOST_TRIMMED * side) + 1, 4)
-    if rng.random() < 0.5:
-        view = cv2.resize(view[top : side - bottom, left : side - right], (side, side))
-    view = retouch(view, rng)
-    return cv2.flip(view, 1) if mirror else view

@@ -70,6 +70,7 @@ class Teaching(Settings):
     label_weight: Weight = 0.5
     logit_weight: Weight = 0.1
     feature_weight: Weight = 2.0
+    retouch: bool = False
 
     def credits(self) -> dict[str, Any]:
         teachers = [each.model_dump(mode="json") | {"model": each.name} for each in self.teachers]

@@ -1,0 +1,60 @@
+"""One model from several runs, by averaging their weights. It costs no time to run."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.optim.swa_utils import update_bn
+
+from sdk.dataset import read_dataset
+from sdk.errors import InputError
+from train.checkpoint import FILE_NAME, Checkpoint
+from train.liveness_task import LivenessTask
+from train.models.factory import restore_model
+from train.pictures import Shelf
+from train.recipes import StudentRecipe
+from train.run import describe_samples, train_and_dev
+
+_BATCHES_FOR_NORMS = 50
+# Weights average well only when every run set out from the same point.
+_START = ("seed", "pretrained", "trunk", "trunk_stages", "size_px", "context", "atoms", "rank")
+
+
+def average_runs(runs: Sequence[Path], data: Path, folder: Path) -> Checkpoint:
+    """Average students that were trained on `data`, and save the result as a run in `folder`."""
+    members = [Checkpoint.load(run) for run in runs]
+    first, recipe = members[0], members[0].recipe
+    if type(recipe) is not StudentRecipe:
+        raise InputError(f"{runs[0]} is not a student; only students can be averaged.")
+    training, dev = train_and_dev(read_dataset(data), recipe)
+    digest = describe_samples(training)["digest"]
+    for run, member in zip(runs, members, strict=True):
+        differing = [n for n in _START if getattr(member.recipe, n, None) != getattr(recipe, n)]
+        differing += ["data"] * (member.data["digest"] != digest)
+        if differing:
+            raise InputError(f"{run} differs in {', '.join(differing)}; train all the runs alike.")
+    weights = {
+        name: torch.stack([member.weights[name].double() for member in members]).mean(0).to(own)
+        for name, own in first.weights.items()
+    }
+    model, shelf = restore_model(replace(first, weights=weights)), Shelf()
+    pictures, dev_pictures = (
+        shelf.pictures(part, frames_per_video=recipe.frames_per_video) for part in (training, dev)
+    )
+    task, rng = LivenessTask(recipe, pictures, dev_pictures), np.random.default_rng(recipe.seed)
+    # The mean of batch norm's statistics is not the statistics of the mean model.
+    update_bn((torch.from_numpy(task.batch(rng)[0]) for _ in range(_BATCHES_FOR_NORMS)), model)
+    described = first.data | {
+        "groups": sorted({group for member in members for group in member.data["groups"]}),
+        "averaged_with": [
+            {"step": member.step, "teaching": member.data.get("teaching")} for member in members[1:]
+        ],
+    }
+    metrics = task.validate(model.eval())
+    averaged = Checkpoint(recipe, first.step, model.state_dict(), {}, described, metrics)
+    averaged.save(folder / FILE_NAME)
+    return averaged
