@@ -2,7 +2,6 @@ import pytest
 import torch
 
 from sdk import InputError
-from tests.scenes import live_and_replayed
 from tests.test_distillation import TINY
 from train.averaging import average_runs
 from train.checkpoint import Checkpoint
@@ -11,9 +10,8 @@ from train.run import train
 
 
 @pytest.fixture(scope="module")
-def runs(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("averaging")
-    data = live_and_replayed(folder / "data", 6)
+def runs(tiny_dataset, tmp_path_factory):
+    folder, data = tmp_path_factory.mktemp("averaging"), tiny_dataset
     changes = {"slow": {}, "fast": {"learning_rate": 0.02}, "other": {"seed": 1}}
     for name, change in changes.items():
         train(load_recipe("student", {**TINY, "steps": 3, **change}), data, folder / name)
