@@ -53,7 +53,7 @@ def main(data: Path, models: Path, runs: Path, *, keep_finder: bool) -> None:
         settings = ("--set", f"yunet={models / YUNET}", "--set", f"data_terms={FINDER_TERMS}")
         fas_edge("train", listing, "--recipe", "finder", *settings, "--output", finder)
     for name, changes in STUDENTS.items():
-        options = ("--lessons", runs / "lessons", *(f"--set={change}" for change in changes))
+        options = [f"--lessons={runs / 'lessons'}", *(f"--set={change}" for change in changes)]
         fas_edge("distill", listing, "--recipe", recipe, *options, "-o", runs / name)
     average_runs([runs / name for name in STUDENTS], listing, student)
     fas_edge("export", student, "--finder", STARTER if keep_finder else finder)

@@ -79,7 +79,8 @@ class Teaching(Settings):
 
 def load_settings(recipe: str, overrides: Mapping[str, Any]) -> tuple[StudentRecipe, Teaching]:
     """Each setting goes to whichever of the two has one of its name."""
-    own_layers, taught = [], {}
+    own_layers = []
+    taught: dict[str, Any] = {}
     for folder, layer in ((Path(recipe).parent, recipe_settings(recipe)), (Path(), overrides)):
         own_layers.append({k: v for k, v in layer.items() if k not in Teaching.model_fields})
         taught |= {k: v for k, v in layer.items() if k in Teaching.model_fields}

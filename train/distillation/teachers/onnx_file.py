@@ -56,7 +56,7 @@ class OnnxTeacher:
                 f"(1, 3, {side}, {side}); correct its size_px."
             ) from error
         logits = [[self._live_logit(classes.ravel())] for classes, *_ in outputs]
-        features = [read[0].ravel() if read else [] for _, *read in outputs]
+        features: list[Any] = [read[0].ravel() if read else [] for _, *read in outputs]
         return Answers(np.array(logits), np.array(features), np.empty((len(scenes), GRID**2, 0)))
 
     def _input(self, scene: Scene) -> NDArray[np.float32]:
