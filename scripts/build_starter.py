@@ -60,8 +60,8 @@ def main(data: Path, models: Path, runs: Path, *, keep_finder: bool) -> None:
     fas_edge("train", listing, "--recipe", "int8", "--from", student / "model.fas", "-o", tuned)
     fas_edge("export", tuned)
     fas_edge("quantize", tuned / "model.fas", listing)
-    # FairFace's tight crops are too close for a verdict, and would only pad the undecided rate.
-    rule = ("--where", "framing=scene,loose", "--max-bpcer", "4%", "--empirical")
+    # As strict as camera frames allow. Hazy portraits would hold it down, and let attacks in.
+    rule = ("--where", "framing=scene", "--max-bpcer", "4%", "--empirical")
     fas_edge("calibrate", tuned / "model.int8.fas", listing, *rule, "--output", STARTER)
 
 

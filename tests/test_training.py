@@ -161,7 +161,7 @@ def test_the_test_split_is_never_read(tiny_dataset, tmp_path):
 
     done = run.train(short_recipe(), data, tmp_path / "run")
 
-    assert done.data["samples"] == {"bona_fide": 24, "replay": 24}
+    assert done.data["samples"] == {"bona_fide": 24, "replay": 24, "no_face": 24}
 
 
 def test_videos_train_in_bf16(tmp_path):
