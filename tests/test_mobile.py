@@ -85,8 +85,7 @@ def find(graphs, frame):
         cell = np.array([c + 0.5 + dx, r + 0.5 + dy, math.exp(log_w), math.exp(log_h)])
         means = [mean_of(face) for face in faces]
         near = [all(abs(cell - mean)[:2] < 0.4 * mean[2:]) for mean in means]
-        covers_one = any(all(abs(cell - mean)[:2] < cell[2:] / 2) for mean in means)
-        doubt = 0 if covers_one else clamp(0.45 * math.log(cell[2] * cell[3]), 0, 1.25)
+        doubt = clamp(0.45 * math.log(cell[2] * cell[3]), 0, 1.25)
         if any(near):
             faces[near.index(True)].append((cell, sigmoid(logit)))
         elif logit >= needed - doubt:
