@@ -23,7 +23,7 @@ Colours = Annotated[list[ColourSpace], Field(min_length=1, max_length=2)]
 Fusion = Literal["fbc", "concat", "max", "mean", "bilinear", "compact-bilinear"]
 Cue = Literal["depth", "reflection", "moire", "boundary"]
 CUES: tuple[Cue, ...] = get_args(Cue)
-FILE_SETTINGS = ("yunet", "landmark_model", "reflection_model", "demoire_model")
+FILE_SETTINGS = ("start_from", "yunet", "landmark_model", "reflection_model", "demoire_model")
 MOBILE_TRUNK = "mobilenetv4_conv_small.e2400_r224_in1k"
 _MAX_TOML_BYTES = 2**20
 
@@ -71,7 +71,14 @@ class _LivenessRecipe(_Recipe):
         return Crop(self.size_px, self.context)
 
 
-class StudentRecipe(_LivenessRecipe):
+class _MobileRecipe(_Recipe):
+    # A finished run, whose weights take the place of ImageNet's.
+    start_from: str = ""
+    # Prunes the trunk. Empty leaves it whole.
+    trunk_widths: list[Annotated[int, Field(ge=0)]] = []
+
+
+class StudentRecipe(_LivenessRecipe, _MobileRecipe):
     """A mobile trunk under the FBC head, trained with focal loss."""
 
     model: Literal["student"] = "student"
@@ -156,7 +163,7 @@ class MegcRecipe(_PaperRecipe):
     print_species: list[str] = Field(default=["print", "photo", "paper", "poster"])
 
 
-class FinderRecipe(_Recipe):
+class FinderRecipe(_MobileRecipe):
     """A mobile trunk to stride 16 that marks each face's centre and size."""
 
     model: Literal["finder"] = "finder"

@@ -21,6 +21,7 @@ from train import distributed
 from train.checkpoint import FILE_NAME, Checkpoint
 from train.cues.targets import label_cues, require_cue_models
 from train.finder_task import FinderTask
+from train.first_weights import earlier_run, first_model, with_history
 from train.liveness_task import LivenessTask
 from train.loop import fit, starting_point
 from train.megc_task import MegcTask
@@ -68,15 +69,20 @@ def train_on(
     if isinstance(recipe, TuningRecipe):
         raise InputError(f"{recipe.model} fine-tunes a finished model; use `fas-edge train`.")
     recipe, path = in_steps(recipe, training), folder / FILE_NAME
-    start = starting_point(path, recipe, describe_samples(training))
+    earlier = earlier_run(recipe)
+    start = starting_point(path, recipe, with_history(describe_samples(training), earlier))
     if start.step == recipe.steps:
         _log.info("%s has already finished.", folder)
         return start
     if isinstance(recipe, MegcRecipe):
         require_cue_models(recipe)
     torch.manual_seed(recipe.seed)
-    model = build_model(recipe, pretrained=recipe.pretrained and not start.step)
+    # Built first, so that a faulty recipe is refused before the pictures are read.
+    model = build_model(recipe, pretrained=False)
     task = _task(distributed.own_share(recipe), training, dev, workshop)
+    if not start.step:
+        torch.manual_seed(recipe.seed)
+        model = first_model(recipe, earlier, task)
     return fit(model, task, start, path, device=workshop.device, workers=workshop.workers)
 
 

@@ -22,7 +22,12 @@ class FinderNetwork(nn.Module):
 
     def __init__(self, recipe: FinderRecipe, *, pretrained: bool) -> None:
         super().__init__()
-        self.trunk = MobileTrunk(recipe.trunk, stages=recipe.trunk_stages, pretrained=pretrained)
+        self.trunk = MobileTrunk(
+            recipe.trunk,
+            stages=recipe.trunk_stages,
+            pretrained=pretrained,
+            widths=recipe.trunk_widths,
+        )
         if self.trunk.stride != FINDER_STRIDE_PX:
             raise InputError(
                 f"The finder needs a stride of {FINDER_STRIDE_PX}, but {recipe.trunk_stages} "

@@ -17,7 +17,12 @@ class Student(nn.Module):
 
     def __init__(self, recipe: StudentRecipe, *, pretrained: bool) -> None:
         super().__init__()
-        self.trunk = MobileTrunk(recipe.trunk, stages=recipe.trunk_stages, pretrained=pretrained)
+        self.trunk = MobileTrunk(
+            recipe.trunk,
+            stages=recipe.trunk_stages,
+            pretrained=pretrained,
+            widths=recipe.trunk_widths,
+        )
         self.fbc = FactorizedBilinearCoding(
             self.trunk.channels, atoms=recipe.atoms, rank=recipe.rank, sparsity=recipe.sparsity
         )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from sdk.errors import InputError
+from train.models.widths import narrow
 
 _MID_GREY, _SPREAD = 128.0, 64.0
 
@@ -22,7 +23,9 @@ class MobileTrunk(nn.Module):
     so that the INT8 graph can start from the camera's own bytes.
     """
 
-    def __init__(self, name: str, *, stages: int, pretrained: bool) -> None:
+    def __init__(
+        self, name: str, *, stages: int, pretrained: bool, widths: Sequence[int] = ()
+    ) -> None:
         super().__init__()
         with naming_failures(name):
             network: Any = timm.create_model(name, pretrained=pretrained)
@@ -32,6 +35,8 @@ class MobileTrunk(nn.Module):
             raise InputError(f"{name} has {len(network.blocks)} stages; lower trunk_stages.")
         self.stem = _absorb_normalisation(network.conv_stem, network.pretrained_cfg)
         self.layers = nn.Sequential(network.bn1, *network.blocks[:stages])
+        if widths:
+            narrow(self, widths)
         with torch.no_grad():
             probe = self.eval()(torch.zeros(1, 64, 64, 4, dtype=torch.uint8))
         self.channels: int = probe.shape[1]

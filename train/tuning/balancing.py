@@ -18,7 +18,8 @@ from torch import Tensor, nn
 from sdk.errors import InputError
 from sdk.integer_grids import weight_limit
 from train.models.student import Student
-from train.tuning.layers import layers_of, residual_blocks, rounding_points, watching
+from train.models.widths import layers_of, residual_blocks
+from train.tuning.layers import rounding_points, watching
 
 _STEPS, _RATE = 80, 0.1
 # A weight's error is the same at every pixel, so it adds up faster than independent noise would.

@@ -14,8 +14,8 @@ from sdk.bundle import LIVENESS_FP32, Bundle
 from sdk.errors import BackendError, BundleError
 from train.export import check_parity
 from train.models.student import FrozenNormStudent, Student
+from train.models.widths import layers_of
 from train.recipes import StudentRecipe
-from train.tuning.layers import layers_of
 
 _SMALLEST_LENGTH = 1e-12
 
