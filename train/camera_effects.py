@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
+from sdk.box import Box
 from sdk.preprocess import Image
 
 _LEVELS = np.linspace(0, 1, 256, dtype=np.float32)[:, None]
@@ -61,6 +62,37 @@ def photograph(picture: Image, rng: Generator) -> Image:
         )
         picture = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))
     return picture
+
+
+def film_poorly(picture: Image, rng: Generator) -> Image:
+    """A smudged lens, a wrong white balance, and a sensor that smooths its own noise."""
+    side = len(picture)
+    if rng.random() < 0.5:
+        bright = tone(cv2.resize(picture, (24, 24), interpolation=cv2.INTER_AREA), gain=1, gamma=3)
+        glow = cv2.GaussianBlur(bright, (0, 0), rng.uniform(0.8, 5))
+        glow = cv2.resize(glow, picture.shape[1::-1])
+        picture = cv2.addWeighted(picture, rng.uniform(0.8, 1), glow, rng.uniform(0.15, 0.7), 0)
+    if rng.random() < 0.6:
+        cast = np.exp(rng.normal(0, 0.07, 3) + rng.normal(0, 0.1) * np.array([-1, 0, 1]))
+        gain = cast * rng.uniform(0.65, 1.15)
+        picture = tone(picture, gain=gain, gamma=rng.uniform(0.75, 1.1), black=rng.uniform(0, 0.2))
+    if rng.random() < 0.3:
+        coarse = max(8, round(side * rng.uniform(0.3, 0.7)))
+        small = cv2.resize(picture, (coarse, coarse), interpolation=cv2.INTER_AREA)
+        small = _with_grain(small, rng, most=0.08)
+        picture = cv2.resize(small, picture.shape[1::-1], interpolation=cv2.INTER_CUBIC)
+    return picture
+
+
+def light_face(picture: Image, face: Box, rng: Generator) -> Image:
+    """A lamp or a monitor that lights the person, and leaves the room dim."""
+    rows, columns = (np.linspace(0, length, 16, dtype=np.float32) for length in picture.shape[:2])
+    x, y = face.centre + face.size * rng.normal((0, 0.2), 0.3)
+    reach = face.size * rng.uniform(0.6, 1.4)
+    beam = np.exp(-((columns - x) ** 2 + (rows[:, None] - y) ** 2 / 2) / (2 * reach**2))
+    room, lamp = rng.uniform(0.3, 0.8), rng.uniform(1, 1.6) * np.exp(rng.normal(0, 0.06, 3))
+    gain = (room + beam[..., None] * (lamp - room)).astype(np.float32)
+    return cv2.multiply(picture, cv2.resize(gain, picture.shape[1::-1]), dtype=cv2.CV_8U)
 
 
 def retouch(picture: Image, rng: Generator) -> Image:

@@ -111,7 +111,7 @@ class Examples:
         if rng.random() < 0.4:
             wall = np.full_like(backdrop, rng.uniform(60, 250) * rng.uniform(0.45, 1, 3))
             backdrop = shade(wall, rng, rng.uniform(0.05, 0.5))
-        placed = _placed(picture.box, view, rng)
+        placed = placed_in(view, picture.box, rng)
         scene = transplant(picture.frame_bgr(), picture.box, backdrop, placed)
         if rng.random() < 0.5:
             scene = furnish(scene, placed, self._backdrop(view, rng), rng)
@@ -154,11 +154,11 @@ class Examples:
         room = cut(self._bona_fide.draw(rng), view, rng, wander=1.0).bgr
         if rng.random() < 0.2:
             room = self._backdrop(view, rng)
-        placed, screen = _placed(face, view, rng), rng.random() < _SCREEN_SHARE
+        placed, screen = placed_in(view, face, rng), rng.random() < _SCREEN_SHARE
         return Scene(simulate_attack(portrait, face, room, placed, rng, screen=screen), placed)
 
 
-def _placed(face: Box, view: Crop, rng: Generator) -> Box:
+def placed_in(view: Crop, face: Box, rng: Generator) -> Box:
     """A box of the face's shape, near the middle of the view."""
     scale = view.size_px / view.context / face.size
     x, y = view.size_px * rng.normal(0.5, 0.05, 2)

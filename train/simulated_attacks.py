@@ -46,6 +46,20 @@ def simulate_close_screen(scene_bgr: Image, rng: Generator, *, backlit: bool = T
     return _with_glare(shown, rng) if backlit or rng.random() < 0.5 else shown
 
 
+def simulate_clear_screen(scene_bgr: Image, rng: Generator) -> Image:
+    """A good screen with no edge in view: loud colour, cold burnt whites, and waxy skin."""
+    waxy = cv2.medianBlur(scene_bgr, 3 if len(scene_bgr) < 200 else 5)
+    outlines = rng.uniform(0, 1.2)
+    blurred = cv2.GaussianBlur(waxy, (0, 0), len(waxy) / 100)
+    shown = cv2.addWeighted(waxy, 1 + outlines, blurred, -outlines, 0)
+    shown = saturate(shown, rng.uniform(1.1, 1.8))
+    shown = tone(shown, gain=rng.uniform(1.15, 1.7), gamma=rng.uniform(0.9, 1.5))
+    white = rng.uniform(0.75, 1) * np.array([1, rng.uniform(0.86, 1), rng.uniform(0.76, 0.98)])
+    shown = tone(shown, gain=white, black=rng.uniform(0, 0.08))
+    shown = cv2.add(shown, (rng.uniform(0, 25), 0, rng.uniform(0, 8), 0))
+    return _with_moire(shown, rng) if rng.random() < 0.2 else shown
+
+
 def simulate_close_print(scene_bgr: Image, rng: Generator) -> Image:
     """A print so near that no edge shows, which leaves its narrow gamut, ink and sheen."""
     return _with_glare(_printed(_softened(scene_bgr, rng), rng), rng)

@@ -56,6 +56,38 @@ def draw_fingers(
         cv2.ellipse(scene, shape, (skin * rng.uniform(0.8, 1)).tolist(), -1, cv2.LINE_AA)
 
 
+def raise_hand(scene: Image, face: Box, rng: Generator) -> Image:
+    """A hand and forearm in the face's own skin, beside the head or at the chin."""
+    x, y, w, h = Box.around(*face.centre, face.w / 2, face.h / 2).intersection(
+        Box(0, 0, *scene.shape[1::-1])
+    )
+    if not w * h:
+        return scene
+    skin = np.percentile(scene[y : y + h, x : x + w], 65, axis=(0, 1)) * rng.uniform(0.85, 1.2)
+    side, at_chin = rng.choice((-1, 1)), rng.random() < 0.3
+    reach = rng.uniform((0, 0.75), (0.4, 1.1)) if at_chin else rng.uniform((0.8, 0), (1.3, 1.1))
+    palm, size = face.centre + face.size * reach * (side, 1), face.size * rng.uniform(0.8, 1.25)
+    lean, spread, drawn = rng.normal(0, 0.3), rng.uniform(0, 0.25), scene.copy()
+
+    def limb(start: Image, angle: float, length: float, thickness: float) -> None:
+        end = start + size * length * np.array([np.sin(angle), -np.cos(angle)])
+        # Darker at its edges, so that it looks round.
+        for width, light in ((1, 0.62), (0.8, 0.85), (0.45, 1)):
+            ends = (point.round().astype(int).tolist() for point in (start, end))
+            breadth = max(1, round(size * thickness * width))
+            cv2.line(drawn, next(ends), next(ends), (skin * light).tolist(), breadth, cv2.LINE_AA)
+
+    limb(palm, np.pi + rng.normal(-0.25 * side, 0.25), 2.5, 0.4)
+    across = size * np.array([np.cos(lean), np.sin(lean)])
+    for finger in (-1.5, 1.5, -0.5, 0.5):
+        length = rng.uniform(0.65, 0.8) if rng.random() < 0.6 else 0.3
+        limb(palm + 0.13 * finger * across, lean + spread * finger, length, 0.14)
+    limb(palm, lean - side * rng.uniform(0.6, 1.3), rng.uniform(0.3, 0.55), 0.16)
+    limb(palm, lean + np.pi, 0.1, 0.52)
+    cover = cv2.blur(cv2.absdiff(drawn, scene).any(2).astype(np.float32), (3, 3))
+    return cv2.blendLinear(cv2.GaussianBlur(drawn, (0, 0), size / 50), scene, cover, 1 - cover)
+
+
 def _silhouette(shape: tuple[int, int], face: Box) -> Image:
     """A rough head and shoulders, from 0 to 1."""
     mask = np.zeros(shape, np.uint8)

@@ -26,6 +26,8 @@ from train.distillation.teachers.onnx_file import OnnxTeacher
 from train.distillation.teaching import DinoSettings, OnnxSettings, TeacherSettings, Teaching
 from train.distillation.views import Views
 from train.examples import Examples
+from train.first_weights import earlier_run, first_model, with_history
+from train.hard_examples import HardExamples
 from train.loop import fit, starting_point
 from train.pictures import Shelf
 from train.recipes import StudentRecipe
@@ -55,7 +57,8 @@ def distill(
         if torch.distributed.is_available() and torch.distributed.is_initialized():
             raise InputError("Distillation runs in one process; start it without torchrun.")
         teachers = [_load(each, recipe, own_device) for each in teaching.teachers]
-        described = _describe(training, loose, teaching, teachers)
+        earlier = earlier_run(recipe)
+        described = with_history(_describe(training, loose, teaching, teachers), earlier)
         finished = starting_point(folder / FILE_NAME, recipe, described)
         if finished.step == recipe.steps:
             _log.info("%s has already finished.", folder)
@@ -67,19 +70,25 @@ def distill(
         )
         if loose and not loose_pictures:
             raise DataError(f"No face was found in {unlabelled}; give frames that show faces.")
+        context = max(teacher.context for teacher in teachers)
         views = Views(
-            Examples(recipe, pictures, context=max(teacher.context for teacher in teachers)),
+            Examples(recipe, pictures, context=context),
             loose_pictures,
             recipe.crop,
             count=teaching.views,
             unlabelled_share=teaching.unlabelled_share,
+            hard=HardExamples(recipe, pictures, context=context),
+            hard_count=teaching.hard_views,
         )
         answers = ask_teachers(teachers, views, lessons_folder or folder / "lessons")
         lessons = merge(answers, teaching.teachers, views.labels)
         del answers, teachers
         torch.manual_seed(recipe.seed)
-        pupil = Pupil(recipe, lessons, pretrained=recipe.pretrained and not start.step)
+        pupil = Pupil(recipe, lessons)
         task = DistillationTask(recipe, teaching, views, lessons, dev_pictures)
+        if not start.step:
+            torch.manual_seed(recipe.seed)
+            pupil.load_state_dict(first_model(recipe, earlier, task).state_dict(), strict=False)
         done = fit(pupil, task, start, folder / _UNFINISHED, device=own_device, workers=0)
     weights = {name: value for name, value in done.weights.items() if not name.startswith("hints.")}
     student = replace(done, weights=weights, progress={})

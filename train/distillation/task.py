@@ -34,8 +34,8 @@ Outputs = tuple[Tensor, Tensor, Tensor]
 class Pupil(Student):
     """The student, with heads that predict the teachers' features. Only training runs them."""
 
-    def __init__(self, recipe: StudentRecipe, lessons: Lessons, *, pretrained: bool) -> None:
-        super().__init__(recipe, pretrained=pretrained)
+    def __init__(self, recipe: StudentRecipe, lessons: Lessons) -> None:
+        super().__init__(recipe, pretrained=False)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Initializing zero-element tensors")
             self.hints = nn.ModuleDict(
