@@ -98,8 +98,8 @@ class Bundle:
         with replacing(Path(path)) as draft, zipfile.ZipFile(draft, "w") as archive:
             for name, data in contents.items():
                 # A bare ZipInfo has a fixed date, so equal bundles are equal files.
-                # Float weights barely shrink, and inflating them would slow every start.
-                method = zipfile.ZIP_STORED if name == LIVENESS_FP32 else zipfile.ZIP_DEFLATED
+                # Weights barely shrink, and inflating them would slow every start.
+                method = zipfile.ZIP_DEFLATED if name == MANIFEST else zipfile.ZIP_STORED
                 archive.writestr(zipfile.ZipInfo(name), data, method)
 
     @classmethod

@@ -4,12 +4,12 @@ import json
 
 from typer.testing import CliRunner
 
-from deploy.cli.main import app
+from deploy.cli.main import program
 
 
 def run(*arguments, typed=None):
     """What the command printed. Its errors are raised."""
-    done = CliRunner().invoke(app, list(map(str, arguments)), typed, catch_exceptions=False)
+    done = CliRunner().invoke(program(), list(map(str, arguments)), typed, catch_exceptions=False)
     assert done.exit_code == 0, done.output
     return done
 

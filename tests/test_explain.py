@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from typer.testing import CliRunner
 
-from deploy.cli.main import app
+from deploy.cli.main import program
 from sdk import InputError
 from sdk.media import DEMO_FOLDER
 from tests.scenes import EMPTY_ROOM
@@ -48,7 +48,7 @@ def test_attention_falls_on_what_the_model_uses(towards_live, space, silent, cor
 
 
 def explain(*arguments):
-    return CliRunner().invoke(app, ["explain", *map(str, arguments)], catch_exceptions=False)
+    return CliRunner().invoke(program(), ["explain", *map(str, arguments)], catch_exceptions=False)
 
 
 @pytest.mark.parametrize(

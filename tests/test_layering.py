@@ -55,4 +55,6 @@ def test_the_base_install_brings_no_torch():
 
 
 def test_help_loads_no_heavy_library():
-    assert not {"numpy", "cv2", "onnxruntime"} & modules_loaded_by("import deploy.cli.main")
+    assert not {"numpy", "cv2", "onnxruntime"} & modules_loaded_by(
+        "from deploy.cli.main import program; program()"
+    )

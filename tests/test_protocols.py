@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
-from deploy.cli.main import app
+from deploy.cli.main import program
 from sdk import InputError, LivenessError
 from sdk.dataset import Sample
 from sdk.labels import Label
@@ -153,11 +153,11 @@ def test_a_stopped_grid_resumes_and_repeats_no_work(tiny_dataset, tmp_path, monk
         return real_batch(task, rng)
 
     monkeypatch.setattr(LivenessTask, "batch", stopping_batch)
-    assert CliRunner().invoke(app, command).exit_code != 0
+    assert CliRunner().invoke(program(), command).exit_code != 0
 
-    report = json.loads(CliRunner().invoke(app, [*command, "--json"]).stdout)
+    report = json.loads(CliRunner().invoke(program(), [*command, "--json"]).stdout)
     monkeypatch.delattr(grid, "sample_scores")
-    table = CliRunner().invoke(app, command, catch_exceptions=False).stdout
+    table = CliRunner().invoke(program(), command, catch_exceptions=False).stdout
 
     assert len(calls) == 4 * 4 + 1
     assert report == json.loads((tmp_path / "results.json").read_text())

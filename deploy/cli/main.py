@@ -10,26 +10,37 @@ from collections.abc import Callable
 
 import typer
 
-from deploy.cli import check, device, models, run, site
+from deploy.cli import check, run
 from deploy.cli.output import complain
 
-app = typer.Typer(
-    help="Tell a live face from a print or a screen. Try: fas-edge check --demo",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
 _JUDGING: tuple[Callable[..., None], ...] = (check.check, run.run)
-for command in _JUDGING + site.COMMANDS + device.COMMANDS + models.COMMANDS:
-    app.command()(command)
+
+
+def program(*, judging_only: bool = False) -> typer.Typer:
+    app = typer.Typer(
+        help="Tell a live face from a print or a screen. Try: fas-edge check --demo",
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    commands = _JUDGING
+    if not judging_only:
+        from deploy.cli import device, models, site
+
+        commands += site.COMMANDS + device.COMMANDS + models.COMMANDS
+    for command in commands:
+        app.command()(command)
+    return app
 
 
 def main() -> None:
-    _configure_process()
+    is_judging = any(sys.argv[1:2] == [command.__name__] for command in _JUDGING)
+    _configure_process(is_judging=is_judging)
     try:
-        app()
+        # Reading the other commands' options would add a tenth to the wait for a first verdict.
+        program(judging_only=is_judging)()
     except ImportError as error:
         if error.name != "cv2" and "cv2" not in (error.path or ""):
             raise
@@ -47,7 +58,10 @@ def main() -> None:
         sys.exit(1)
 
 
-def _configure_process() -> None:
+def _configure_process(*, is_judging: bool) -> None:
+    if is_judging:
+        # Nothing there multiplies large matrices, and the idle threads spin as numpy loads.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # OpenCV reads these as it loads. Its own messages would only garble ours.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
