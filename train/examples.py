@@ -30,7 +30,7 @@ _TRANSPLANTED_SHARE = 0.22
 _SCREEN_SHARE = 0.55
 _PAPER_MASK_SHARE = 0.06
 _OTHER_FACE_SHARE = 0.3
-_SOURCE_BALANCE = 0.5
+SOURCE_BALANCE = 0.5
 _CLOSE_SHARE, _CLOSEST_CONTEXT = 0.18, 1.3
 
 
@@ -42,7 +42,7 @@ class Examples:
     ) -> None:
         self._recipe, self._context = recipe, max(context, recipe.context)
         self._bona_fide, self._attacks = (
-            Pool([p for p in train if p.sample.label is label], balance=_SOURCE_BALANCE)
+            Pool([p for p in train if p.sample.label is label], balance=SOURCE_BALANCE)
             for label in (Label.BONA_FIDE, Label.ATTACK)
         )
         self._things = Pool([p for p in train if p.sample.label is Label.NO_FACE])

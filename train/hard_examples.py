@@ -6,25 +6,37 @@ people. Here people gesture in dim, hazy rooms at the side of the frame, and scr
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import cv2
 import numpy as np
 from numpy.random import Generator
 
-from sdk.box import Box
+from sdk.box import Box, Face
 from sdk.preprocess import Crop, crop_region
 from train.camera_effects import film_poorly, light_face
-from train.examples import Examples, placed_in
-from train.pictures import Picture
-from train.scenes import Scene, cut
+from train.examples import SOURCE_BALANCE, Examples, placed_in
+from train.pictures import Picture, Pool
+from train.recipes import StudentRecipe
+from train.scenes import Scene, cut, room_around
 from train.simulated_attacks import simulate_clear_screen
-from train.surroundings import raise_hand, transplant
+from train.surroundings import raise_hand, step_back, transplant
 
 _HAND_SHARE, _LAMP_SHARE, _OFF_CENTRE_SHARE = 0.35, 0.18, 0.35
 _POOR_CAMERA_SHARE = 0.45
 _LIFTED_SHARE, _CLEAR_SCREEN_SHARE = 0.25, 0.6
+_STEPPED_BACK_SHARE, _LEAST_ROOM_TO_STRETCH = 0.4, 1.9
 
 
 class HardExamples(Examples):
+    def __init__(self, recipe: StudentRecipe, train: Sequence[Picture], *, context: float) -> None:
+        super().__init__(recipe, train, context=context)
+        self._bona_fide, self._attacks = (
+            _FartherOff(pool.pictures, balance=SOURCE_BALANCE)
+            for pool in (self._bona_fide, self._attacks)
+        )
+
     def scene(self, rng: Generator, *, live: bool) -> Scene:
         scene = super().scene(rng, live=live)
         if rng.random() < _OFF_CENTRE_SHARE:
@@ -54,6 +66,17 @@ class HardExamples(Examples):
         if rng.random() < _CLEAR_SCREEN_SHARE:
             return shown._replace(bgr=simulate_clear_screen(shown.bgr, rng))
         return super()._edgeless(shown, view, rng)
+
+
+class _FartherOff(Pool):
+    """People sit nearer to a webcam than replayed faces seem to, which must not become a cue."""
+
+    def draw(self, rng: Generator, *, evenly: bool = False) -> Picture:
+        picture = super().draw(rng, evenly=evenly)
+        if rng.random() >= _STEPPED_BACK_SHARE or room_around(picture) < _LEAST_ROOM_TO_STRETCH:
+            return picture
+        frame_bgr, face = step_back(picture.frame_bgr(), picture.box, rng.uniform(1.7, 3.2))
+        return replace(picture, faces=(Face(face),), kept=frame_bgr)
 
 
 def _at_home(scene: Scene, rng: Generator) -> Scene:

@@ -47,6 +47,19 @@ def transplant(portrait_bgr: Image, face: Box, backdrop_bgr: Image, placed: Box)
     return cv2.blendLinear(moved, backdrop_bgr, person, 1 - person)
 
 
+def step_back(frame_bgr: Image, face: Box, stretch: float) -> tuple[Image, Box]:
+    """A wider frame, with no seam: all beyond the head and shoulders is stretched outwards."""
+    scale, maps, centre = min(1.0, 80 / face.size), [], []
+    for middle, length in zip(face.centre, frame_bgr.shape[1::-1], strict=True):
+        knots = np.clip([0, middle - face.size, middle + face.size, length], 0, length)
+        spread = scale * np.cumsum([0, *(np.diff(knots) * (stretch, 1, stretch))])
+        maps.append(np.interp(np.arange(round(spread[-1])), spread, knots).astype(np.float32))
+        centre.append(float(np.interp(middle, knots, spread)))
+    columns, rows = np.meshgrid(*maps)
+    wider = cv2.remap(frame_bgr, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return wider, Box.around(centre[0], centre[1], scale * face.w, scale * face.h)
+
+
 def draw_fingers(
     scene: Image, tips: list[tuple[float, float]], thickness: float, rng: Generator
 ) -> None:
