@@ -28,6 +28,25 @@ def test_weights_are_averaged_and_norms_measured_again(runs):
         assert is_mean != ("running_" in name or "num_batches" in name), name
 
 
+def test_runs_that_continue_one_run_may_differ_in_seed_unless_they_prune_it(runs, monkeypatch):
+    folder, data = runs
+    monkeypatch.setattr("train.first_weights._PRUNING_PICTURES", 16)
+
+    def continued(name, **changes):
+        settings = {**TINY, "steps": 1, "start_from": str(folder / "slow"), **changes}
+        for seed in (0, 1):
+            train(
+                load_recipe("student", {**settings, "seed": seed}), data, folder / f"{name}{seed}"
+            )
+        return [folder / f"{name}{seed}" for seed in (0, 1)]
+
+    assert average_runs(continued("whole"), data, folder / "fine").data["averaged_with"]
+    with pytest.raises(InputError, match="differs in seed"):
+        average_runs(continued("narrow", trunk_widths=[8] * 4), data, folder / "refused")
+    with pytest.raises(InputError, match="differs in start_from"):
+        average_runs([folder / "whole0", folder / "slow"], data, folder / "refused")
+
+
 def test_runs_from_different_starts_are_refused(runs):
     folder, data = runs
     with pytest.raises(InputError, match="differs in seed"):

@@ -21,7 +21,9 @@ from train.run import describe_samples, train_and_dev
 
 _BATCHES_FOR_NORMS = 50
 # Weights average well only when every run set out from the same point.
-_START = ("seed", "pretrained", "trunk", "trunk_stages", "size_px", "context", "atoms", "rank")
+_START = (
+    "pretrained", "trunk", "trunk_stages", "trunk_widths", "size_px", "context", "atoms", "rank",
+)  # fmt: skip
 
 
 def average_runs(runs: Sequence[Path], data: Path, folder: Path) -> Checkpoint:
@@ -32,8 +34,13 @@ def average_runs(runs: Sequence[Path], data: Path, folder: Path) -> Checkpoint:
         raise InputError(f"{runs[0]} is not a student; only students can be averaged.")
     training, dev = train_and_dev(read_dataset(data), recipe)
     digest = describe_samples(training)["digest"]
+    history = first.data.get("earlier_stages")
+    # The seed draws the head's first weights, and the pictures that pruning goes by.
+    is_inherited = history and history[-1].get("trunk_widths") == recipe.trunk_widths
+    shared = _START if is_inherited else ("seed", *_START)
     for run, member in zip(runs, members, strict=True):
-        differing = [n for n in _START if getattr(member.recipe, n, None) != getattr(recipe, n)]
+        differing = [n for n in shared if getattr(member.recipe, n, None) != getattr(recipe, n)]
+        differing += ["start_from"] * (member.data.get("earlier_stages") != history)
         differing += ["data"] * (member.data["digest"] != digest)
         if differing:
             raise InputError(f"{run} differs in {', '.join(differing)}; train all the runs alike.")

@@ -43,7 +43,8 @@ def with_history(described: dict[str, Any], earlier: Checkpoint | None) -> dict[
     if earlier is None:
         return described
     before = earlier.data
-    stage = {"step": earlier.step, "metrics": earlier.metrics}
+    widths = earlier.recipe.model_dump()["trunk_widths"]
+    stage = {"step": earlier.step, "metrics": earlier.metrics, "trunk_widths": widths}
     stage |= {name: before[name] for name in ("digest", "teaching") if name in before}
     return described | {
         **{name: sorted({*before[name], *described[name]}) for name in ("sources", "groups")},

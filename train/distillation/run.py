@@ -89,7 +89,7 @@ def distill(
         if not start.step:
             torch.manual_seed(recipe.seed)
             pupil.load_state_dict(first_model(recipe, earlier, task).state_dict(), strict=False)
-        done = fit(pupil, task, start, folder / _UNFINISHED, device=own_device, workers=0)
+        done = fit(pupil, task, start, folder / _UNFINISHED, device=own_device, workers=None)
     weights = {name: value for name, value in done.weights.items() if not name.startswith("hints.")}
     student = replace(done, weights=weights, progress={})
     student.save(folder / FILE_NAME)

@@ -33,7 +33,10 @@ def inherited_recipe(recipe: R, origin: Bundle) -> R:
             f"Only a student can be fine-tuned, and this bundle's recipe has no {missing[0]}; "
             "start from the starter, or from a run of `student` or `distill`."
         )
+    if recipe.start_from:
+        raise InputError(f"{recipe.model} starts from the model in --from; leave start_from out.")
     architecture = {name: before[name] for name in _ARCHITECTURE}
+    architecture["trunk_widths"] = before.get("trunk_widths", [])
     for name, value in architecture.items():
         if getattr(recipe, name) not in (value, type(recipe).model_fields[name].default):
             raise InputError(f"The starting model fixes {name} at {value}; leave that setting out.")
