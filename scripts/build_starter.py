@@ -8,15 +8,26 @@ import itertools
 import shutil
 import subprocess
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from train.averaging import average_runs
+from train.distillation.teaching import load_settings
 
 ROOT = Path(__file__).resolve().parent.parent
 STARTER, RECIPE = ROOT / "sdk/starter.fas", ROOT / "recipes/starter.toml"
 YUNET, TEACHERS = "yunet_n.onnx", ("minifasnet_v2.onnx", "minifasnet_v1se.onnx")
-# Two students that learn differently err on different pictures, and their mean beats both.
-STUDENTS = {"plain": (), "retouched": ("retouch=true", "logit_weight=0.25", "steps=5000")}
+# In each round, students that learn differently err on different pictures, and their mean is kept.
+WHOLE = {"trunk_widths": [], "context": 2.8, "views": 36864, "hard_views": 0}
+WHOLE_STUDENTS = {
+    name: {**WHOLE, "trunk_rate_factor": 0.12, "checkpoint_every": 500, **changes}
+    for name, changes in {
+        "plain": {"steps": 4500, "retouch": False, "logit_weight": 0.1},
+        "retouched": {"steps": 5000},
+    }.items()
+}
+NARROW_STUDENTS = {"steady": {}, "bold": {"seed": 1, "trunk_rate_factor": 0.3, "logit_weight": 0.5}}
+FINDER_WIDTHS = [16, 16, 16, 48, 32, 96, 128, 128, 128, 0, 160]
 FINDER_TERMS = "Mixed: most webcam sets and LFW state no licence; see docs/model-card.md"
 
 
@@ -41,22 +52,50 @@ def fas_edge(*arguments: str | Path) -> None:
         sys.exit(1)
 
 
+def options(settings: Mapping[str, object]) -> list[str]:
+    return [f"--set={name}={value}" for name, value in settings.items()]
+
+
+def train_finder(listing: Path, yunet: Path) -> Path:
+    whole, pruned = listing.with_name("finder"), listing.with_name("finder-pruned")
+    narrowing = {"start_from": whole, "trunk_widths": FINDER_WIDTHS}
+    for folder, changes in ((whole, {}), (pruned, narrowing)):
+        settings = {"yunet": yunet, "data_terms": FINDER_TERMS, **changes}
+        fas_edge("train", listing, "--recipe=finder", *options(settings), "-o", folder)
+    return pruned
+
+
+def distil_mean(listing: Path, students: Mapping[str, Mapping[str, object]], mean: Path) -> None:
+    runs = listing.parent
+    shared = (f"--recipe={runs / RECIPE.name}", f"--lessons={runs / 'lessons'}")
+    for name, settings in students.items():
+        fas_edge("distill", listing, *shared, *options(settings), "-o", runs / name)
+    average_runs([runs / name for name in students], listing, mean)
+
+
+def train_student(listing: Path) -> Path:
+    whole, pruned, narrow = (listing.with_name(name) for name in ("whole", "pruned", "narrow"))
+    distil_mean(listing, WHOLE_STUDENTS, whole)
+    recipe, _ = load_settings(str(RECIPE), {})
+    # Pruned once, with no training to speak of, so that both students keep the same channels.
+    settings = {"steps": 1, "learning_rate": 1e-9, "start_from": whole}
+    settings |= recipe.model_dump(include={"context", "trunk_widths"})
+    fas_edge("train", listing, *options(settings), "-o", pruned)
+    students = {name: {**own, "start_from": pruned} for name, own in NARROW_STUDENTS.items()}
+    distil_mean(listing, students, narrow)
+    return narrow
+
+
 def main(data: Path, models: Path, runs: Path, *, keep_finder: bool) -> None:
     runs.mkdir(parents=True, exist_ok=True)
-    listing, recipe = runs / "data.csv", runs / RECIPE.name
-    finder, student, tuned = runs / "finder", runs / "student", runs / "int8"
+    listing, tuned = runs / "data.csv", runs / "int8"
     write_listing(data, listing)
     # A recipe looks for its teachers beside itself.
     for source in (RECIPE, *(models / name for name in TEACHERS)):
         shutil.copyfile(source, runs / source.name)
-    if not keep_finder:
-        settings = ("--set", f"yunet={models / YUNET}", "--set", f"data_terms={FINDER_TERMS}")
-        fas_edge("train", listing, "--recipe", "finder", *settings, "--output", finder)
-    for name, changes in STUDENTS.items():
-        options = [f"--lessons={runs / 'lessons'}", *(f"--set={change}" for change in changes)]
-        fas_edge("distill", listing, "--recipe", recipe, *options, "-o", runs / name)
-    average_runs([runs / name for name in STUDENTS], listing, student)
-    fas_edge("export", student, "--finder", STARTER if keep_finder else finder)
+    finder = STARTER if keep_finder else train_finder(listing, models / YUNET)
+    student = train_student(listing)
+    fas_edge("export", student, "--finder", finder)
     fas_edge("train", listing, "--recipe", "int8", "--from", student / "model.fas", "-o", tuned)
     fas_edge("export", tuned)
     fas_edge("quantize", tuned / "model.fas", listing)
