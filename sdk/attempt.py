@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from numbers import Real
 
+from sdk.box import Box
 from sdk.errors import InputError
 from sdk.pipeline import Boxes, Observation
 from sdk.preprocess import Image
@@ -92,7 +93,7 @@ class Attempt:
 
     def _advance(self, seen: Observation, now_s: float, *, is_tracked: bool) -> tuple[Reason, bool]:
         """This frame's reason, and whether it has just settled a verdict."""
-        self._retries.observe(now_s, face_in_view=seen.box is not None)
+        self._retries.observe(now_s, seen.box)
         barrier = self._retries.barrier()
         if barrier is not Reason.COOLING_DOWN:
             self._refusal = None
@@ -113,16 +114,16 @@ class Attempt:
         if self._repeats >= _FROZEN_AFTER_REPEATS:
             self.reset()
             return Reason.FROZEN_FEED, False
-        return self._decide(seen.score, now_s)
+        return self._decide(seen.box, seen.score, now_s)
 
-    def _decide(self, own_score: float, now_s: float) -> tuple[Reason, bool]:
+    def _decide(self, box: Box, own_score: float, now_s: float) -> tuple[Reason, bool]:
         mean = self._window.mean
         if mean is None or self._window.progress < 1:
             return Reason.CHECKING, False
         if mean < self._threshold:
             reason = Reason.WITHDRAWN if self._admitted else Reason.SPOOF
             self._refusal = Result(reason, mean)
-            self._retries.fail()
+            self._retries.fail(box, share_of_threshold=mean / self._threshold)
             self.reset()
             return reason, reason is Reason.SPOOF
         # Nine live frames can carry one spoof in a mean, so LIVE falls only on a frame that passes.

@@ -21,6 +21,7 @@ class Policy:
     min_likeness: float = 0.75
     cool_down_s: float = 3.0
     leave_s: float = 0.5
+    plain_spoof_share: float = 0.05
     max_failures: int = 3
     failure_memory_s: float = 60.0
 

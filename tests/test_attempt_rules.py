@@ -136,6 +136,27 @@ def test_spoof_ends_when_the_face_leaves_but_not_when_it_flickers(hidden_frames,
     assert reasons(shots)[-1] is then
 
 
+PLAIN_SPOOF = [Shot(score=0.01)] * 4
+
+
+def test_a_plain_spoof_gets_no_second_try_until_it_is_forgotten():
+    flickering = [Shot(after_s=0.3), Shot("no_face", after_s=0.2)]
+
+    played = play(PLAIN_SPOOF + flickering * 118 + [Shot(after_s=0.3)] * 12)
+
+    assert not any(result for time_s, result in played if time_s < POLICY.failure_memory_s)
+    assert played[-1][1].is_live
+
+
+@pytest.mark.parametrize(
+    "afterwards",
+    [[Shot("no_face")] * 20, [Shot(after_s=4)], [Shot(place=1, after_s=0.5)] * 6],
+    ids=["it leaves", "nobody watched", "another face"],
+)
+def test_a_plain_spoof_does_not_hold_up_the_next_person(afterwards):
+    assert reasons(PLAIN_SPOOF + afterwards + [Shot()] * 4)[-1] is Reason.LIVE
+
+
 def test_too_many_failures_lock_the_camera_for_a_while():
     failure = [Shot(score=0.1)] * 4 + [Shot("no_face", after_s=1)]
 

@@ -134,13 +134,18 @@ def test_a_bad_frame_clears_the_window(detector):
     assert attempt.update(LIVE_FRAMES[WINDOW]).progress == 1 / WINDOW
 
 
-def test_calling_verify_again_gives_no_extra_tries(tmp_path):
-    detector = LivenessDetector(policy=Policy(cool_down_s=0.2, max_failures=2))
+@pytest.mark.parametrize(
+    ("plain_share", "later"),
+    [(0, [Reason.SPOOF, Reason.TOO_MANY_TRIES]), (1, [Reason.COOLING_DOWN, Reason.TIMEOUT])],
+)
+def test_calling_verify_again_gives_no_extra_tries(plain_share, later, tmp_path):
+    policy = Policy(cool_down_s=0.2, plain_spoof_share=plain_share, max_failures=2)
+    detector = LivenessDetector(policy=policy)
 
     with Camera(write_video(tmp_path / "replay.mp4", filmed(REPLAY, 75))) as video:
         outcomes = [detector.verify(video).reason for _ in range(3)]
 
-    assert outcomes == [Reason.SPOOF, Reason.SPOOF, Reason.TOO_MANY_TRIES]
+    assert outcomes == [Reason.SPOOF, *later]
 
 
 @pytest.mark.parametrize("frames", [LIVE_FRAMES[0], "clip.mp4", 0, None])
