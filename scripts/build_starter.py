@@ -65,24 +65,24 @@ def train_finder(listing: Path, yunet: Path) -> Path:
     return pruned
 
 
-def distil_mean(listing: Path, students: Mapping[str, Mapping[str, object]], mean: Path) -> None:
+def distil(listing: Path, students: Mapping[str, Mapping[str, object]]) -> list[Path]:
     runs = listing.parent
     shared = (f"--recipe={runs / RECIPE.name}", f"--lessons={runs / 'lessons'}")
     for name, settings in students.items():
         fas_edge("distill", listing, *shared, *options(settings), "-o", runs / name)
-    average_runs([runs / name for name in students], listing, mean)
+    return [runs / name for name in students]
 
 
 def train_student(listing: Path) -> Path:
     whole, pruned, narrow = (listing.with_name(name) for name in ("whole", "pruned", "narrow"))
-    distil_mean(listing, WHOLE_STUDENTS, whole)
+    average_runs(distil(listing, WHOLE_STUDENTS), listing, whole)
     recipe, _ = load_settings(str(RECIPE), {})
     # Pruned once, with no training to speak of, so that both students keep the same channels.
     settings = {"steps": 1, "learning_rate": 1e-9, "start_from": whole}
     settings |= recipe.model_dump(include={"context", "trunk_widths"})
     fas_edge("train", listing, *options(settings), "-o", pruned)
     students = {name: {**own, "start_from": pruned} for name, own in NARROW_STUDENTS.items()}
-    distil_mean(listing, students, narrow)
+    average_runs(distil(listing, students), listing, narrow, start_share=0.5)
     return narrow
 
 

@@ -40,7 +40,11 @@ def test_runs_that_continue_one_run_may_differ_in_seed_unless_they_prune_it(runs
             )
         return [folder / f"{name}{seed}" for seed in (0, 1)]
 
-    assert average_runs(continued("whole"), data, folder / "fine").data["averaged_with"]
+    mean = average_runs(continued("whole"), data, folder / "fine", start_share=0.5)
+
+    parts = [Checkpoint.load(folder / name) for name in ("slow", "slow", "whole0", "whole1")]
+    expected = torch.stack([run.weights["classifier.weight"] for run in parts]).mean(0)
+    assert torch.allclose(mean.weights["classifier.weight"], expected, atol=1e-7)
     with pytest.raises(InputError, match="differs in seed"):
         average_runs(continued("narrow", trunk_widths=[8] * 4), data, folder / "refused")
     with pytest.raises(InputError, match="differs in start_from"):

@@ -13,6 +13,7 @@ from torch.optim.swa_utils import update_bn
 from sdk.dataset import read_dataset
 from sdk.errors import InputError
 from train.checkpoint import FILE_NAME, Checkpoint
+from train.first_weights import earlier_run
 from train.liveness_task import LivenessTask
 from train.models.factory import restore_model
 from train.pictures import Shelf
@@ -26,8 +27,14 @@ _START = (
 )  # fmt: skip
 
 
-def average_runs(runs: Sequence[Path], data: Path, folder: Path) -> Checkpoint:
-    """Average students that were trained on `data`, and save the result as a run in `folder`."""
+def average_runs(
+    runs: Sequence[Path], data: Path, folder: Path, *, start_share: float = 0.0
+) -> Checkpoint:
+    """Average students that were trained on `data`, and save the result as a run in `folder`.
+
+    `start_share` takes the mean that far back towards the run that they all started from, which
+    keeps what that knew of other cameras (Wortsman et al., Robust fine-tuning of zero-shot models).
+    """
     members = [Checkpoint.load(run) for run in runs]
     first, recipe = members[0], members[0].recipe
     if type(recipe) is not StudentRecipe:
@@ -48,6 +55,13 @@ def average_runs(runs: Sequence[Path], data: Path, folder: Path) -> Checkpoint:
         name: torch.stack([member.weights[name].double() for member in members]).mean(0).to(own)
         for name, own in first.weights.items()
     }
+    if start_share:
+        start = earlier_run(recipe)
+        if start is None or not is_inherited:
+            raise InputError(f"{runs[0]} did not start from a run of its own shape; check it.")
+        for name, mean in weights.items():
+            if mean.is_floating_point():
+                mean.lerp_(start.weights[name], start_share)
     model, shelf = restore_model(replace(first, weights=weights)), Shelf()
     pictures, dev_pictures = (
         shelf.pictures(part, frames_per_video=recipe.frames_per_video) for part in (training, dev)
@@ -57,6 +71,7 @@ def average_runs(runs: Sequence[Path], data: Path, folder: Path) -> Checkpoint:
     update_bn((torch.from_numpy(task.batch(rng)[0]) for _ in range(_BATCHES_FOR_NORMS)), model)
     described = first.data | {
         "groups": sorted({group for member in members for group in member.data["groups"]}),
+        "start_share": start_share,
         "averaged_with": [
             {"step": member.step, "teaching": member.data.get("teaching")} for member in members[1:]
         ],
