@@ -17,7 +17,7 @@ from train.distillation.teaching import load_settings
 ROOT = Path(__file__).resolve().parent.parent
 STARTER, RECIPE = ROOT / "sdk/starter.fas", ROOT / "recipes/starter.toml"
 YUNET, TEACHERS = "yunet_n.onnx", ("minifasnet_v2.onnx", "minifasnet_v1se.onnx")
-# In each round, students that learn differently err on different pictures, and their mean is kept.
+# Two students that learn differently err on different pictures, and their mean beats both.
 WHOLE = {"trunk_widths": [], "context": 2.8, "views": 36864, "hard_views": 0}
 WHOLE_STUDENTS = {
     name: {**WHOLE, "trunk_rate_factor": 0.12, "checkpoint_every": 500, **changes}
@@ -26,7 +26,6 @@ WHOLE_STUDENTS = {
         "retouched": {"steps": 5000},
     }.items()
 }
-NARROW_STUDENTS = {"steady": {}, "bold": {"seed": 1, "trunk_rate_factor": 0.3, "logit_weight": 0.5}}
 FINDER_WIDTHS = [16, 16, 16, 48, 32, 96, 128, 128, 128, 0, 160]
 FINDER_TERMS = "Mixed: most webcam sets and LFW state no licence; see docs/model-card.md"
 
@@ -58,7 +57,7 @@ def options(settings: Mapping[str, object]) -> list[str]:
 
 def train_finder(listing: Path, yunet: Path) -> Path:
     whole, pruned = listing.with_name("finder"), listing.with_name("finder-pruned")
-    narrowing = {"start_from": whole, "trunk_widths": FINDER_WIDTHS}
+    narrowing = {"start_from": whole, "trunk_widths": FINDER_WIDTHS, "min_confidence": 0.65}
     for folder, changes in ((whole, {}), (pruned, narrowing)):
         settings = {"yunet": yunet, "data_terms": FINDER_TERMS, **changes}
         fas_edge("train", listing, "--recipe=finder", *options(settings), "-o", folder)
@@ -77,12 +76,12 @@ def train_student(listing: Path) -> Path:
     whole, pruned, narrow = (listing.with_name(name) for name in ("whole", "pruned", "narrow"))
     average_runs(distil(listing, WHOLE_STUDENTS), listing, whole)
     recipe, _ = load_settings(str(RECIPE), {})
-    # Pruned once, with no training to speak of, so that both students keep the same channels.
+    # Pruned once, with no training to speak of, to give the next student a start to go back to.
     settings = {"steps": 1, "learning_rate": 1e-9, "start_from": whole}
     settings |= recipe.model_dump(include={"context", "trunk_widths"})
     fas_edge("train", listing, *options(settings), "-o", pruned)
-    students = {name: {**own, "start_from": pruned} for name, own in NARROW_STUDENTS.items()}
-    average_runs(distil(listing, students), listing, narrow, start_share=0.5)
+    students = distil(listing, {"recovered": {"start_from": pruned}})
+    average_runs(students, listing, narrow, start_share=0.5)
     return narrow
 
 
@@ -99,8 +98,8 @@ def main(data: Path, models: Path, runs: Path, *, keep_finder: bool) -> None:
     fas_edge("train", listing, "--recipe", "int8", "--from", student / "model.fas", "-o", tuned)
     fas_edge("export", tuned)
     fas_edge("quantize", tuned / "model.fas", listing)
-    # As strict as camera frames allow. Hazy portraits would hold it down, and let attacks in.
-    rule = ("--where", "framing=scene", "--max-bpcer", "4%", "--empirical")
+    # At 4%, over twice as many of the dev attacks pass once their edges are cut away.
+    rule = ("--where", "framing=scene", "--max-bpcer", "7%", "--empirical")
     fas_edge("calibrate", tuned / "model.int8.fas", listing, *rule, "--output", STARTER)
 
 
