@@ -19,12 +19,10 @@ STARTER, RECIPE = ROOT / "sdk/starter.fas", ROOT / "recipes/starter.toml"
 YUNET, TEACHERS = "yunet_n.onnx", ("minifasnet_v2.onnx", "minifasnet_v1se.onnx")
 # Two students that learn differently err on different pictures, and their mean beats both.
 WHOLE = {"trunk_widths": [], "context": 2.8, "views": 36864, "hard_views": 0}
+WHOLE |= {"trunk_rate_factor": 0.12, "checkpoint_every": 500}
 WHOLE_STUDENTS = {
-    name: {**WHOLE, "trunk_rate_factor": 0.12, "checkpoint_every": 500, **changes}
-    for name, changes in {
-        "plain": {"steps": 4500, "retouch": False, "logit_weight": 0.1},
-        "retouched": {"steps": 5000},
-    }.items()
+    "plain": {**WHOLE, "steps": 4500, "retouch": False, "logit_weight": 0.1},
+    "retouched": {**WHOLE, "steps": 5000},
 }
 FINDER_WIDTHS = [16, 16, 16, 48, 32, 96, 128, 128, 128, 0, 160]
 FINDER_TERMS = "Mixed: most webcam sets and LFW state no licence; see docs/model-card.md"

@@ -18,6 +18,8 @@ from sdk.preprocess import Image, model_input, shrink_for_finder
 # Cells this far below the threshold cannot start a face, but still help to place one.
 _SUPPORT_LOGITS = 1.5
 _DOUBT_SLOPE, _MOST_DOUBT_LOGITS = 0.9, 1.25
+# A smaller face beside the surest can only withhold a verdict, so it is believed more readily.
+_SECOND_FACE_DOUBT_LOGITS = 0.8
 _SAME_FACE_REACH = 0.4
 # The network gives the turn at the scale of its other outputs, with which it shares an INT8 range.
 TURN_GAIN = 4.0
@@ -80,8 +82,11 @@ def decode_faces(
                 )
                 break
         else:
+            doubt = _doubt_allowed(w, h)
+            if faces and w * h < faces[0][2] * faces[0][3]:
+                doubt = max(doubt, _SECOND_FACE_DOUBT_LOGITS)
             # Kept even where it lies over a surer face: it may be a large print held behind.
-            if logit >= needed - _doubt_allowed(w, h):
+            if logit >= needed - doubt:
                 faces.append([x, y, w, h, turns[cell], weight])
     across, down = frame_shape[1] / columns, frame_shape[0] / rows
     found = [

@@ -52,8 +52,10 @@ class Glimpse(NamedTuple):
 
 
 class Observation(NamedTuple):
-    """What one frame showed. It has a `score` and a `glimpse` exactly when it has no `obstacle`.
+    """What one frame showed. It has a `score` exactly when it has no `obstacle`.
 
+    With a score comes a `glimpse`, without which a frame cannot count towards a verdict, unless
+    an earlier search was taken on trust.
     `search` is where the bundle's finder got the box: from this frame, or from an earlier one.
     """
 
@@ -95,23 +97,33 @@ class Pipeline:
         if obstacle and gated:
             return Observation(obstacle, box, patch_bgr, None, None, search)
         score = self.score(self.crop(frame_bgr, box))
-        glimpse = Glimpse.of(small_bgr, box, frame_bgr.shape)
+        glimpse = None if small_bgr is None else Glimpse.of(small_bgr, box, frame_bgr.shape)
         return Observation(None, box, patch_bgr, score, glimpse, search)
 
     def find(
         self, frame_bgr: Image, boxes: Boxes | None = None, earlier: Earlier | None = None
-    ) -> tuple[list[Face], Image, Search | None]:
+    ) -> tuple[list[Face], Image | None, Search | None]:
         """The faces, largest first; the shrunken frame; and our own finder's search, if used."""
-        small_bgr, shape = self._own_finder.shrink(frame_bgr), frame_bgr.shape
+        finder, shape = self._own_finder, frame_bgr.shape
         if boxes is None:
             if self._callers_finder is None:
-                if earlier is not None and earlier.fits(small_bgr, shape):
-                    search = earlier.search
-                else:
-                    search = Search(self._own_finder.search(small_bgr, shape), small_bgr, shape)
-                return search.faces, small_bgr, search
+                return self._search(frame_bgr, earlier)
             boxes = self._callers_finder(frame_bgr)
-        return largest_first(require_faces(boxes, shape), shape), small_bgr, None
+        return largest_first(require_faces(boxes, shape), shape), finder.shrink(frame_bgr), None
+
+    def _search(
+        self, frame_bgr: Image, earlier: Earlier | None
+    ) -> tuple[list[Face], Image | None, Search]:
+        finder, shape = self._own_finder, frame_bgr.shape
+        if earlier is not None and earlier.search.frame_shape != shape:
+            earlier = None
+        if earlier is not None and not earlier.only_if_still:
+            return earlier.search.faces, None, earlier.search
+        small_bgr = finder.shrink(frame_bgr)
+        if earlier is not None and earlier.search.looks_like(small_bgr):
+            return earlier.search.faces, small_bgr, earlier.search
+        search = Search(finder.search(small_bgr, shape), small_bgr, shape)
+        return search.faces, small_bgr, search
 
     def gate(self, frame_bgr: Image, faces: list[Face]) -> tuple[Reason | None, Image | None]:
         """What keeps the largest face from being judged, if anything, and a patch of it."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import cv2
@@ -49,6 +50,7 @@ def crop_face(frame_bgr: Image, box: Box, crop: Crop) -> Image:
     return cv2.resize(frame_bgr[y : y + h, x : x + w], (crop.size_px, crop.size_px))
 
 
+@lru_cache(maxsize=16)
 def finder_size(width: float, height: float, area_px: int) -> tuple[int, int]:
     """Whole cells of about `area_px` in the frame's shape, so every frame costs the same."""
     aspect = min(max(width / height, 1 / MAX_FINDER_ASPECT), MAX_FINDER_ASPECT)

@@ -39,11 +39,6 @@ class Earlier(NamedTuple):
     search: Search
     only_if_still: bool
 
-    def fits(self, small_bgr: Image, frame_shape: tuple[int, ...]) -> bool:
-        return frame_shape == self.search.frame_shape and (
-            not self.only_if_still or self.search.looks_like(small_bgr)
-        )
-
 
 class Tracker:
     """One camera's last search, for as long as it may be trusted."""

@@ -88,7 +88,7 @@ def test_only_the_head_and_the_last_stages_learn(stages, layers):
     assert {name[0] for name in learning} >= {"fbc", "classifier"}
 
 
-def test_a_new_attack_is_learnt_from_unsplit_recordings(caplog):
+def test_a_new_attack_is_learnt_from_unsplit_recordings_and_an_old_one_kept(detector, caplog):
     def tinted(picture):
         return tone(picture, gain=(1.15, 1, 0.8))
 
@@ -96,13 +96,15 @@ def test_a_new_attack_is_learnt_from_unsplit_recordings(caplog):
         Path("site", folder).mkdir(parents=True)
         cv2.imwrite(f"site/{folder}/0.png", picture)
     crop_bgr = crop_face(PORTRAIT, PORTRAIT_FACE, STARTER.crop)
-    crops = np.concatenate([model_input(crop_bgr), model_input(tinted(crop_bgr))])
-    brief = ("--steps=40", "--set=batch_size=8", "--set=learning_rate=0.003")
+    replay_bgr = crop_face(REPLAY, detector.find_faces(REPLAY)[0], STARTER.crop)
+    crops = np.concatenate([model_input(c) for c in (crop_bgr, tinted(crop_bgr), replay_bgr)])
+    brief = ("--steps=120", "--set=batch_size=8", "--set=learning_rate=0.003")
 
     run("train", "site", "--recipe=adapt", *brief, "-o", "run")
 
     with torch.no_grad():
         after = restore_model(Checkpoint.load(Path("run")))(torch.from_numpy(crops)).numpy()
-    live, attack = after - OriginLogits(STARTER.members[LIVENESS_FP32])(crops)
+    live, attack, old_attack = after - OriginLogits(STARTER.members[LIVENESS_FP32])(crops)
     assert live - attack > 0.5
+    assert old_attack < 1 and after[2] < -3
     assert "has no dev split" in caplog.text

@@ -81,10 +81,7 @@ def test_a_dim_room_is_judged(detector):
         lambda frame: exposed(frame, 1.6),
         lambda frame: cv2.GaussianBlur(frame, (0, 0), 3),
         lambda frame: cv2.resize(frame, None, fx=0.45, fy=0.45),
-        pytest.param(
-            lambda frame: frame[90:330, 200:440],
-            marks=pytest.mark.xfail(strict=True, reason="the starter misses edge-free attacks"),
-        ),
+        lambda frame: frame[90:330, 200:440],
     ],
 )
 def test_spoiling_a_simulated_replay_does_not_pass_it(detector, spoil):

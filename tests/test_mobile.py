@@ -86,6 +86,8 @@ def find(graphs, frame):
         means = [mean_of(face) for face in faces]
         near = [all(abs(cell - mean)[:2] < 0.4 * mean[2:]) for mean in means]
         doubt = clamp(0.45 * math.log(cell[2] * cell[3]), 0, 1.25)
+        if means and cell[2] * cell[3] < means[0][2] * means[0][3]:
+            doubt = max(doubt, 0.8)
         if any(near):
             faces[near.index(True)].append((cell, sigmoid(logit)))
         elif logit >= needed - doubt:

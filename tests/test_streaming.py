@@ -103,6 +103,13 @@ def test_a_photo_slid_over_the_face_never_gets_live(detector):
     assert results[-1].verdict is Verdict.SPOOF
 
 
+def test_a_small_second_face_is_noticed_wherever_it_is(detector):
+    corners = np.random.default_rng(0).integers((300, 10), (480, 280), (40, 2))
+    scenes = (with_second_face(person(1.3, (150, 190)), 65, corner=at) for at in corners)
+
+    assert sum(detector.check(scene).reason is Reason.SEVERAL_FACES for scene in scenes) >= 39
+
+
 @pytest.mark.parametrize("photo_width_px", [65, 110, 170])
 def test_a_bystander_never_vouches_for_a_photo(detector, photo_width_px):
     scene = with_second_face(person(1.3, (150, 190)), photo_width_px, corner=(330, 40))

@@ -51,7 +51,7 @@ def test_a_restored_student_scores_as_its_bundle_does_even_in_training(crops):
     assert model(crops).detach().numpy() == pytest.approx(expected, abs=5e-3)
 
 
-@pytest.mark.parametrize("change", [{"trunk_stages": 3}, {"atoms": 64}, {"sparsity": 500.0}])
+@pytest.mark.parametrize("change", [{"trunk_widths": []}, {"atoms": 64}, {"sparsity": 500.0}])
 def test_a_graph_that_belies_its_recipe_is_refused(change):
     with pytest.raises(LivenessError, match="not the student that its recipe describes"):
         restore_student(STARTER, RECIPE.model_copy(update=change))

@@ -97,7 +97,7 @@ def raise_hand(scene: Image, face: Box, rng: Generator) -> Image:
         limb(palm + 0.13 * finger * across, lean + spread * finger, length, 0.14)
     limb(palm, lean - side * rng.uniform(0.6, 1.3), rng.uniform(0.3, 0.55), 0.16)
     limb(palm, lean + np.pi, 0.1, 0.52)
-    cover = cv2.blur(cv2.absdiff(drawn, scene).any(2).astype(np.float32), (3, 3))
+    cover = cv2.blur(np.asarray(cv2.absdiff(drawn, scene).any(2), np.float32), (3, 3))
     return cv2.blendLinear(cv2.GaussianBlur(drawn, (0, 0), size / 50), scene, cover, 1 - cover)
 
 
