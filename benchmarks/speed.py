@@ -31,7 +31,7 @@ from sdk.bundle import Bundle
 from sdk.dataset import read_dataset
 from sdk.preprocess import Image, crop_face, model_input
 
-ROUNDS, STARTS, JOBS = 3, 7, 3
+ROUNDS, STARTS, JOBS = 11, 7, 5
 PICTURES, VIDEO_FRAMES = 2000, 4000
 # GNU time is not everywhere, and a child's ru_maxrss starts at its parent's.
 PEAK = (

@@ -62,6 +62,8 @@ def _configure_process(*, is_judging: bool) -> None:
     if is_judging:
         # Nothing there multiplies large matrices, and the idle threads spin as numpy loads.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        # The cores are already shared out, between files or between decoding and scoring.
+        os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     # OpenCV reads these as it loads. Its own messages would only garble ours.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")

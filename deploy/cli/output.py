@@ -12,6 +12,8 @@ _COLOURS = {"LIVE": "green", "SPOOF": "red", "UNDECIDED": "yellow"}
 
 def printable(text: str) -> str:
     """One line that a terminal shows as it is, whatever a file was named."""
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
