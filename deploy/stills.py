@@ -21,7 +21,7 @@ def check_stills(detector: LivenessDetector, paths: Iterable[Path]) -> Iterator[
         for path in paths
         for file in (path.is_dir() and files_under(path, IMAGE_SUFFIXES)) or [path]
     ]
-    # Handing over each file alone would cost a tenth of the time, in waking threads.
+    # In lots, because waking a thread for each file slows the others.
     size = min(_MOST_FILES_AT_ONCE, 1 + len(files) // _FEWEST_LOTS)
     lots = (files[start : start + size] for start in range(0, len(files), size))
     return chain.from_iterable(map_in_order(lambda lot: [_check(detector, f) for f in lot], lots))
