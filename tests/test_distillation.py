@@ -1,5 +1,6 @@
 """Distillation from real teachers of each kind, tiny so that nothing is downloaded."""
 
+import pickle
 import shutil
 
 import cv2
@@ -26,6 +27,7 @@ from train.export import export
 from train.run import train
 from train.scenes import Scene
 
+CPU = torch.device("cpu")
 TINY = {
     **{"pretrained": False, "trunk_stages": 2, "size_px": 48, "atoms": 32, "batch_size": 16},
     **{"learning_rate": 0.005, "trunk_rate_factor": 1},
@@ -92,7 +94,8 @@ def test_both_methods_can_teach(preset, tiny_dataset, tmp_path):
     frame_bgr, _ = live_and_replayed(np.random.default_rng(0))
     box = Box.around(320, 185, 126, 157)
 
-    answers = CheckpointTeacher(tmp_path / "teacher", torch.device("cpu"))([Scene(frame_bgr, box)])
+    teacher = CheckpointTeacher(tmp_path / "teacher", CPU)
+    answers = teacher.answer(teacher.look([Scene(frame_bgr, box)]))
     student = distill(
         *settings(str(tmp_path / "teacher"), steps=2, views=16), tiny_dataset, tmp_path / "run"
     )
@@ -120,7 +123,9 @@ def test_an_onnx_teacher_sees_the_crop_described(changes, means, tmp_path):
 
     teacher = OnnxTeacher(OnnxSettings(model=model, **DESCRIPTION | changes))
 
-    assert teacher([Scene(frame_bgr, Box(90, 60, 20, 80))]).features[0] == pytest.approx(means)
+    seen = teacher.look([Scene(frame_bgr, Box(90, 60, 20, 80))])
+
+    assert seen.features[0].tolist() == pytest.approx(means)
 
 
 @pytest.mark.parametrize(
@@ -137,7 +142,7 @@ def test_an_onnx_teachers_output_becomes_a_live_logit(classes, changes, probabil
     model = channel_means(tmp_path / "constant.onnx", np.outer([1, 0, 0], classes))
     scene = Scene(np.ones((40, 40, 3), np.uint8), Box(10, 10, 20, 20))
 
-    answers = OnnxTeacher(OnnxSettings(model=model, **DESCRIPTION | changes))([scene])
+    answers = OnnxTeacher(OnnxSettings(model=model, **DESCRIPTION | changes)).look([scene])
 
     assert answers.logits.item() == pytest.approx(np.log(probability / (1 - probability)), 1e-4)
 
@@ -147,11 +152,12 @@ def test_two_weak_teachers_make_a_better_one_and_a_useless_one_is_muted():
     noisy = [labels * 2 + rng.normal(0, 1, 4000) for _ in range(2)]
     logits = [noisy[0], 30 * noisy[1] - 7, rng.normal(0, 100, 4000)]
     answers = [
-        Answers(own[:, None], np.empty((4000, 0)), np.empty((4000, 16, 0))) for own in logits
+        Answers(torch.tensor(own)[:, None], torch.empty(4000, 0), torch.empty(4000, 16, 0))
+        for own in logits
     ]
-    known = np.where(np.arange(4000) < 2000, labels, np.float32("nan"))
+    known = torch.tensor(np.where(np.arange(4000) < 2000, labels, np.float32("nan")))
 
-    merged = merge(answers, [DinoSettings(model="fake")] * 3, known).logits
+    merged = merge(torch.empty(0), known, answers, [DinoSettings(model="fake")] * 3).logits.numpy()
 
     # Theory gives Φ(−1) = 15.9% for one of them, and Φ(−√2) = 7.9% for both.
     assert np.mean((merged > 0)[2000:] != labels[2000:]) == pytest.approx(0.079, abs=0.015)
@@ -178,7 +184,7 @@ def test_answers_are_reused_only_for_the_same_views(dino, tiny_dataset, tmp_path
         return distill(*taught, data, tmp_path / name, lessons_folder=tmp_path / "lessons")
 
     whole = run("whole")
-    monkeypatch.setattr(DinoTeacher, "__call__", lambda *_: 1 / 0)
+    monkeypatch.setattr(DinoTeacher, "answer", lambda *_: 1 / 0)
 
     again = run("again")
     run("other seed", seed=1)
@@ -193,27 +199,42 @@ def test_answers_are_reused_only_for_the_same_views(dino, tiny_dataset, tmp_path
         run("edited run", edited)
 
 
-def test_a_mirrored_view_gets_mirrored_features():
-    class FakeViews:
-        labels = np.ones(1, np.float32)
-
-        def for_student(self, _index):
-            view = np.zeros((48, 48, 3), np.uint8)
-            view[:, :24] = 255
-            return view
-
-    cells = np.zeros((1, GRID * GRID, 1))
-    cells[0, ::GRID] = 1
-    lessons = Lessons(np.zeros(1), np.zeros((1, 0)), torch.zeros(0), cells, torch.ones(1))
+@pytest.mark.parametrize("retouch", [False, True])
+def test_a_mirrored_view_gets_mirrored_features(retouch):
+    view, cells = torch.zeros(1, 48, 48, 3, dtype=torch.uint8), torch.zeros(1, GRID * GRID, 1)
+    view[:, :, :24], cells[0, ::GRID] = 255, 1
+    one = torch.ones(1)
+    lessons = Lessons(view, one, one, torch.zeros(1, 0), torch.zeros(0), cells, one)
     recipe = tiny_recipe("student", batch_size=16)
 
-    crops, *_, taught = DistillationTask(recipe, Teaching(), FakeViews(), lessons, []).batch(
-        np.random.default_rng(0)
-    )
+    task = DistillationTask(recipe, Teaching(retouch=retouch), lessons, [], CPU)
+    crops, *_, taught = task.batch(np.random.default_rng(0))
 
     bright_on_left = crops[:, 24, 4, 0] > 100
     assert 0 < bright_on_left.sum() < 16
     assert taught[:, 0, 0, 0].tolist() == bright_on_left.tolist()
+    assert torch.equal(task.batch(np.random.default_rng(0))[0], crops)
+    assert not torch.equal(task.batch(np.random.default_rng(1))[0], crops)
+
+
+def test_workers_teach_the_same_student(dino, tiny_dataset, tmp_path):
+    described = {"model": channel_means(tmp_path / "means.onnx", np.eye(3) / 50), **DESCRIPTION}
+    taught = settings(dino, described, steps=3, views=500, hard_views=8, blended_views=16)
+
+    alone, helped = (distill(*taught, tiny_dataset, tmp_path / f"{n}", workers=n) for n in (0, 2))
+
+    assert all(torch.equal(value, alone.weights[name]) for name, value in helped.weights.items())
+
+
+def test_an_onnx_teacher_can_be_sent_to_a_spawned_worker(tmp_path):
+    model = channel_means(tmp_path / "means.onnx", np.eye(3))
+    look = OnnxTeacher(OnnxSettings(model=model, **DESCRIPTION)).look
+
+    seen = pickle.loads(pickle.dumps(look))(
+        [Scene(np.full((9, 9, 3), 7, np.uint8), Box(0, 0, 9, 9))]
+    )
+
+    assert seen.features.tolist() == [[7, 7, 7]]
 
 
 def test_a_recipes_teachers_are_found_from_its_own_folder(tmp_path):
@@ -254,7 +275,7 @@ def test_a_wrongly_described_onnx_teacher_names_the_fault(changes, message, tmp_
     scene = Scene(np.ones((40, 40, 3), np.uint8), Box(10, 10, 20, 20))
 
     with pytest.raises(InputError, match=message):
-        OnnxTeacher(OnnxSettings(**described | changes))([scene])
+        OnnxTeacher(OnnxSettings(**described | changes)).look([scene])
 
 
 def test_a_folder_without_a_teacher_is_one_clear_line(cli, tiny_dataset, tmp_path):

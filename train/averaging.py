@@ -68,7 +68,7 @@ def average_runs(
     )
     task, rng = LivenessTask(recipe, pictures, dev_pictures), np.random.default_rng(recipe.seed)
     # The mean of batch norm's statistics is not the statistics of the mean model.
-    update_bn((torch.from_numpy(task.batch(rng)[0]) for _ in range(_BATCHES_FOR_NORMS)), model)
+    update_bn((torch.as_tensor(task.batch(rng)[0]) for _ in range(_BATCHES_FOR_NORMS)), model)
     described = first.data | {
         "groups": sorted({group for member in members for group in member.data["groups"]}),
         "start_share": start_share,

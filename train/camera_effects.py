@@ -95,18 +95,6 @@ def light_face(picture: Image, face: Box, rng: Generator) -> Image:
     return cv2.multiply(picture, cv2.resize(gain, picture.shape[1::-1]), dtype=cv2.CV_8U)
 
 
-def retouch(picture: Image, rng: Generator) -> Image:
-    """A milder `photograph`, for a picture that has already been through one."""
-    if rng.random() < 0.6:
-        picture = saturate(picture, float(np.exp(rng.normal(0, 0.25))))
-    if rng.random() < 0.5:
-        gain, gamma = np.exp(rng.normal(0, 0.15, 2)).tolist()
-        picture = tone(picture, gain=gain, gamma=gamma, black=rng.uniform(-0.08, 0.1))
-    if rng.random() < 0.25:
-        picture = cv2.GaussianBlur(picture, (3, 3), rng.uniform(0.3, 0.8))
-    return _with_grain(picture, rng, most=0.07) if rng.random() < 0.25 else picture
-
-
 def _with_grain(picture: Image, rng: Generator, *, most: float) -> Image:
     grain = np.frombuffer(rng.bytes(picture.size), np.uint8).reshape(picture.shape)
     strength = rng.uniform(0.01, most)

@@ -63,6 +63,6 @@ def first_model(recipe: Recipe, earlier: Checkpoint | None, task: Task) -> nn.Mo
     if recipe.trunk_widths != whole.trunk_widths:
         rng = np.random.default_rng(recipe.seed)
         starts = range(0, _PRUNING_PICTURES, recipe.batch_size)
-        batches = [torch.from_numpy(task.batch(rng)[0]) for _ in starts]
+        batches = [torch.as_tensor(task.batch(rng)[0]).cpu() for _ in starts]
         prune(model.get_submodule("trunk"), recipe.trunk_widths, batches)
     return model.train()

@@ -5,22 +5,21 @@ from __future__ import annotations
 import copy
 import logging
 import math
-import os
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 from torch import nn
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import Dataset
 
 from sdk.errors import InputError
 from train import distributed
 from train.checkpoint import Checkpoint
 from train.journal import Journal
+from train.loading import prepared
 from train.optimisers import build_optimiser, set_rates
 from train.recipes import Recipe
 from train.task import Batch, Task
@@ -56,8 +55,12 @@ def fit(
     *,
     device: torch.device,
     workers: int | None,
+    replayed: bool = False,
 ) -> Checkpoint:
-    """Train from `start` to the recipe's last step, saving to `path` along the way."""
+    """Train from `start` to the recipe's last step, saving to `path` along the way.
+
+    On a GPU, a `replayed` model runs from CUDA graphs, so it must do the same for every batch.
+    """
     recipe, latest = start.recipe, start
     model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = build_optimiser(model, recipe)
@@ -66,11 +69,10 @@ def fit(
         judged.load_state_dict(start.weights)
         model.load_state_dict(start.progress["model"])
         optimiser.load_state_dict(start.progress["optimiser"])
-    averaged_pairs = list(
-        zip(judged.state_dict().values(), model.state_dict().values(), strict=True)
-    )
+    averaged, current = _floats(judged), _floats(model)
     steps, losses = range(start.step, recipe.steps), []
-    batches = _loader(task, recipe.seed, steps, device, workers)
+    drawn = _Batches(task, recipe.seed, distributed.rank())
+    batches = prepared(drawn, steps, device=device, workers=workers, pinned=True)
     learner, bf16 = distributed.synchronised(model).train(), uses_bf16(recipe, device)
     with ExitStack() as stack:
         journal = None
@@ -79,6 +81,8 @@ def fit(
             stack.enter_context(closing(journal))
         for step, batch in zip(steps, batches, strict=True):
             inputs, *targets = (tensor.to(device, non_blocking=True) for tensor in batch)
+            if replayed and device.type == "cuda" and step == start.step:
+                _as_graphs(model, inputs, bf16=bf16)
             set_rates(optimiser, recipe, step)
             with torch.autocast(device.type, torch.bfloat16, enabled=bf16):
                 outputs = learner(inputs)
@@ -94,7 +98,7 @@ def fit(
             if journal is None:
                 continue
             if judged is not model:
-                _update_average(averaged_pairs, share=1 / (1 + _AVERAGED_SHARE * step))
+                torch._foreach_lerp_(averaged, current, 1 / (1 + _AVERAGED_SHARE * step))
             done = step + 1
             journal.step(done, loss=losses[-1], rate=optimiser.param_groups[-1]["lr"])
             if done % recipe.checkpoint_every == 0 or done == recipe.steps:
@@ -127,20 +131,14 @@ def uses_bf16(recipe: Recipe, device: torch.device) -> bool:
     return device.type == "cpu" and bool(torch.cpu._is_amx_tile_supported())
 
 
-def _loader(
-    task: Task, seed: int, steps: range, device: torch.device, workers: int | None
-) -> DataLoader[Batch]:
-    if workers is None:
-        # On a CPU the cores are better spent on the model; a GPU must be kept fed.
-        workers = 0 if device.type == "cpu" else min(8, os.cpu_count() or 1)
-    return DataLoader(
-        _Batches(task, seed, distributed.rank()),
-        batch_size=None,
-        sampler=steps,
-        num_workers=workers,
-        pin_memory=device.type == "cuda",
-        worker_init_fn=_single_threaded,
-    )
+def _as_graphs(model: nn.Module, inputs: torch.Tensor, *, bf16: bool) -> None:
+    """Launching a small model's kernels one by one takes longer than running them."""
+    measured = [buffer.clone() for buffer in model.buffers()]
+    with torch.autocast("cuda", torch.bfloat16, enabled=bf16, cache_enabled=False):
+        torch.cuda.make_graphed_callables(model, (inputs.clone(),), allow_unused_input=True)
+    # Recording runs the model, which would move batch norm's statistics.
+    for buffer, before in zip(model.buffers(), measured, strict=True):
+        buffer.copy_(before)
 
 
 class _Batches(Dataset[Batch]):
@@ -153,12 +151,5 @@ class _Batches(Dataset[Batch]):
         return self._task.batch(np.random.default_rng([self._seed, step, self._rank]))
 
 
-def _single_threaded(_worker: int) -> None:
-    cv2.setNumThreads(0)
-
-
-@torch.no_grad()
-def _update_average(pairs: list[tuple[torch.Tensor, torch.Tensor]], *, share: float) -> None:
-    for averaged, current in pairs:
-        if averaged.is_floating_point():
-            averaged.lerp_(current, share)
+def _floats(model: nn.Module) -> list[torch.Tensor]:
+    return [value for value in model.state_dict().values() if value.is_floating_point()]

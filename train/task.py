@@ -9,7 +9,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-Batch: TypeAlias = tuple[NDArray[Any], ...]
+Batch: TypeAlias = tuple[NDArray[Any] | Tensor, ...]
 
 
 class Task(Protocol):

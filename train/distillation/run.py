@@ -25,9 +25,7 @@ from train.distillation.teachers.dino import DinoTeacher
 from train.distillation.teachers.onnx_file import OnnxTeacher
 from train.distillation.teaching import DinoSettings, OnnxSettings, TeacherSettings, Teaching
 from train.distillation.views import Views
-from train.examples import Examples
 from train.first_weights import earlier_run, first_model, with_history
-from train.hard_examples import HardExamples
 from train.loop import fit, starting_point
 from train.pictures import Shelf
 from train.recipes import StudentRecipe
@@ -47,6 +45,7 @@ def distill(
     unlabelled: Path | None = None,
     lessons_folder: Path | None = None,
     device: str = "auto",
+    workers: int | None = None,
 ) -> Checkpoint:
     """Distil on the data's train split, reporting on its dev split. `test` is never read."""
     everything = read_dataset(data)
@@ -71,25 +70,22 @@ def distill(
         if loose and not loose_pictures:
             raise DataError(f"No face was found in {unlabelled}; give frames that show faces.")
         context = max(teacher.context for teacher in teachers)
-        views = Views(
-            Examples(recipe, pictures, context=context),
-            loose_pictures,
-            recipe.crop,
-            count=teaching.views,
-            unlabelled_share=teaching.unlabelled_share,
-            hard=HardExamples(recipe, pictures, context=context),
-            hard_count=teaching.hard_views,
+        views = Views(recipe, teaching, pictures, loose_pictures, context=context)
+        kept_in = lessons_folder or folder / "lessons"
+        crops, answers = ask_teachers(
+            teachers, views, recipe.crop, kept_in, device=own_device, workers=workers
         )
-        answers = ask_teachers(teachers, views, lessons_folder or folder / "lessons")
-        lessons = merge(answers, teaching.teachers, views.labels)
+        lessons = merge(crops, torch.from_numpy(views.labels), answers, teaching.teachers)
         del answers, teachers
         torch.manual_seed(recipe.seed)
         pupil = Pupil(recipe, lessons)
-        task = DistillationTask(recipe, teaching, views, lessons, dev_pictures)
+        task = DistillationTask(recipe, teaching, lessons, dev_pictures, own_device)
         if not start.step:
             torch.manual_seed(recipe.seed)
             pupil.load_state_dict(first_model(recipe, earlier, task).state_dict(), strict=False)
-        done = fit(pupil, task, start, folder / _UNFINISHED, device=own_device, workers=None)
+        done = fit(
+            pupil, task, start, folder / _UNFINISHED, device=own_device, workers=0, replayed=True
+        )
     weights = {name: value for name, value in done.weights.items() if not name.startswith("hints.")}
     student = replace(done, weights=weights, progress={})
     student.save(folder / FILE_NAME)

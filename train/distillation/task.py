@@ -5,19 +5,15 @@ from __future__ import annotations
 import warnings
 from collections.abc import Sequence
 
-import cv2
-import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sdk.preprocess import Image, model_input
-from train.camera_effects import retouch, tone
 from train.distillation.lessons import Lessons
+from train.distillation.retouching import Retouching
 from train.distillation.teachers.answers import GRID
 from train.distillation.teaching import Teaching
-from train.distillation.views import Views
 from train.losses import focal_loss
 from train.models.student import Student
 from train.pictures import Picture
@@ -26,7 +22,6 @@ from train.scoring import dev_metrics
 from train.task import Batch
 
 _HINT_WIDTH = 384
-_MOST_TRIMMED = 0.07
 
 Outputs = tuple[Tensor, Tensor, Tensor]
 
@@ -61,41 +56,36 @@ class DistillationTask:
         self,
         recipe: StudentRecipe,
         teaching: Teaching,
-        views: Views,
         lessons: Lessons,
         dev: Sequence[Picture],
+        device: torch.device,
     ) -> None:
-        self._recipe, self._teaching, self._dev = recipe, teaching, dev
-        self._views, self._lessons = views, lessons
+        self._recipe, self._teaching, self._lessons, self._dev = recipe, teaching, lessons, dev
+        self._generator = torch.Generator(device)
+        self._feature_weights = lessons.feature_weights.to(device)
+        self._cell_weights = lessons.cell_weights.to(device)
 
     def batch(self, rng: Generator) -> Batch:
-        lessons, size = self._lessons, self._recipe.batch_size
-        indices, mirrored = rng.integers(len(lessons.logits), size=size), rng.random(size) < 0.5
-        crops = [
-            model_input(self._varied(self._views.for_student(index), rng, mirror=mirror))
-            for index, mirror in zip(indices.tolist(), mirrored.tolist(), strict=True)
-        ]
-        cells = lessons.cells[indices].reshape(size, GRID, GRID, lessons.cells.shape[-1])
-        cells[mirrored] = cells[mirrored, :, ::-1]
-        labels, logits = self._views.labels[indices], lessons.logits[indices]
-        return np.concatenate(crops), labels, logits, lessons.features[indices], cells
-
-    def _varied(self, view: Image, rng: Generator, *, mirror: bool) -> Image:
-        """Too slight a change to alter the teachers' answer, but enough to stop rote learning."""
-        side = len(view)
-        left, top, right, bottom = rng.integers(0, round(_MOST_TRIMMED * side) + 1, 4)
-        if rng.random() < 0.5:
-            view = cv2.resize(view[top : side - bottom, left : side - right], (side, side))
-        view = tone(view, gain=np.exp(rng.normal(0, 0.07) + rng.normal(0, 0.02, 3)))
+        lessons, size, device = self._lessons, self._recipe.batch_size, self._generator.device
+        generator = self._generator.manual_seed(int(rng.integers(2**63)))
+        drawn = torch.randint(len(lessons.labels), (size,), generator=generator, device=device)
+        drawn = drawn.to(lessons.labels.device)
+        columns = lessons.crops, lessons.labels, lessons.logits, lessons.features, lessons.cells
+        crops, *targets, cells = (column[drawn].to(device) for column in columns)
+        mirrored = torch.arange(size, device=device) % 2 == 1
+        retouching = Retouching(generator, size)
+        crops = retouching.reframe(crops, mirrored)
         if self._teaching.retouch:
-            view = retouch(view, rng)
-        return cv2.flip(view, 1) if mirror else view
+            crops = retouching.regrade(crops)
+        cells = torch.unflatten(cells, 1, (GRID, GRID))
+        cells = torch.where(mirrored.view(-1, 1, 1, 1), cells.flip(2), cells)
+        return functional.pad(crops.round().byte(), (0, 1)), *targets, cells
 
     def loss(self, outputs: Outputs, targets: Sequence[Tensor]) -> Tensor:
         (logits, features, cells), (labels, taught_logits, taught, taught_cells) = outputs, targets
         label_loss = focal_loss(logits, labels.nan_to_num(), gamma=self._recipe.focal_gamma)
-        feature_loss = _weighted_error(features, taught, self._lessons.feature_weights)
-        cell_loss = _weighted_error(cells, taught_cells.flatten(1, 2), self._lessons.cell_weights)
+        feature_loss = _weighted_error(features, taught, self._feature_weights)
+        cell_loss = _weighted_error(cells, taught_cells.flatten(1, 2), self._cell_weights)
         # Squared error on logits is what T²·KL tends to as the temperature grows.
         return (
             self._teaching.label_weight * (label_loss * labels.isfinite()).mean()
@@ -109,4 +99,4 @@ class DistillationTask:
 
 def _weighted_error(hints: Tensor, taught: Tensor, column_weights: Tensor) -> Tensor:
     errors = torch.square(hints.float() - taught.float())
-    return (errors @ column_weights.to(errors.device)).mean()
+    return (errors @ column_weights).mean()

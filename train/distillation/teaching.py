@@ -67,6 +67,7 @@ class Teaching(Settings):
     )
     views: int = Field(default=49152, ge=16, le=1_000_000)
     hard_views: int = Field(default=0, ge=0, le=1_000_000)
+    blended_views: int = Field(default=0, ge=0, le=1_000_000)
     unlabelled_share: Share = Field(default=0.25, le=0.75)
     label_weight: Weight = 0.5
     logit_weight: Weight = 0.1

@@ -5,55 +5,64 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.random import Generator
 
-from sdk.preprocess import Crop, Image
+from train.distillation.blends import blend, stray
+from train.distillation.teaching import Teaching
 from train.examples import Examples
-from train.pictures import Picture
+from train.hard_examples import HardExamples
+from train.pictures import Picture, Pool
+from train.recipes import StudentRecipe
 from train.scenes import Scene
 
-_MAX_REMEMBERED_BYTES = 3 * 2**30
 _STREAM = 7
+_STRAY_SHARE, _STRAY_SOURCE_BALANCE = 0.25, 0.3
 
 
 class Views:
     """A view is the same whatever the run's seed, so that runs can share their lessons.
 
-    `labels` is 1 for bona fide, 0 for an attack and NaN for an unlabelled frame. The hard
-    views come last, so that adding some leaves the others' lessons good.
+    `labels` is 1 for bona fide, 0 for an attack and NaN where only the teachers can say. Plain
+    views come first, then hard ones, then blends. `context` is the widest teacher's.
     """
 
     def __init__(
         self,
-        examples: Examples,
+        recipe: StudentRecipe,
+        teaching: Teaching,
+        train: Sequence[Picture],
         unlabelled: Sequence[Picture],
-        crop: Crop,
         *,
-        count: int,
-        unlabelled_share: float,
-        hard: Examples,
-        hard_count: int,
+        context: float,
     ) -> None:
-        self._examples, self._unlabelled, self._crop = examples, unlabelled, crop
-        self._remembered: dict[int, Image] = {}
-        self._hard, self._first_hard = hard, count
-        self.labels = (np.arange(count + hard_count) % 2 == 0).astype(np.float32)
+        self._plain = Examples(recipe, train, context=context)
+        self._hard = HardExamples(recipe, train, context=context)
+        self._unlabelled, self._crop = unlabelled, recipe.crop
+        self._anything = Pool([*train, *unlabelled], balance=_STRAY_SOURCE_BALANCE)
+        self._first_hard, self._first_blend = teaching.views, teaching.views + teaching.hard_views
+        count = self._first_blend + teaching.blended_views
+        self.labels = (np.arange(count) % 2 == 0).astype(np.float32)
+        self.labels[self._first_blend :] = np.nan
         if unlabelled:
-            self.labels[round(count * (1 - unlabelled_share)) : count] = np.nan
+            first = round(teaching.views * (1 - teaching.unlabelled_share))
+            self.labels[first : teaching.views] = np.nan
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def scene(self, index: int) -> Scene:
         rng, label = np.random.default_rng([index, _STREAM]), self.labels[index]
+        if index >= self._first_blend:
+            if rng.random() < _STRAY_SHARE:
+                return stray(self._anything.draw(rng), self._crop, rng)
+            return blend(self._any_labelled(rng), self._any_labelled(rng), rng)
         if np.isnan(label):
-            scene = self._examples.as_it_is(self._unlabelled[index % len(self._unlabelled)], rng)
-        else:
-            examples = self._examples if index < self._first_hard else self._hard
-            scene = examples.scene(rng, live=bool(label))
-        if len(self._remembered) * 3 * self._crop.size_px**2 < _MAX_REMEMBERED_BYTES:
-            self._remembered[index] = scene.crop(self._crop)
-        return scene
+            return self._plain.as_it_is(self._unlabelled[index % len(self._unlabelled)], rng)
+        examples = self._plain if index < self._first_hard else self._hard
+        return examples.scene(rng, live=bool(label))
 
-    def for_student(self, index: int) -> Image:
-        view = self._remembered.get(index)
-        return self.scene(index).crop(self._crop) if view is None else view
+    def _any_labelled(self, rng: Generator) -> Scene:
+        examples = (
+            self._plain if rng.random() < self._first_hard / self._first_blend else self._hard
+        )
+        return examples.scene(rng, live=rng.random() < 0.5)

@@ -35,7 +35,7 @@ class ImitationTask:
         self._plain, self._origin_logits = plain, origin_logits
 
     def batch(self, rng: Generator) -> Batch:
-        crops = self._plain.batch(rng)[0]
+        crops = np.asarray(self._plain.batch(rng)[0])
         return crops, self._origin_logits(crops)
 
     def loss(self, outputs: Tensor, targets: Sequence[Tensor]) -> Tensor:

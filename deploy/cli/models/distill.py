@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from deploy.cli.models.options import Assignments, Device
+from deploy.cli.models.options import Assignments, Device, Workers
 from deploy.cli.options import Data, Json
 from deploy.cli.output import say, say_json
 
@@ -32,6 +32,7 @@ def distill(
     ),
     assignments: Assignments = None,
     device: Device = "auto",
+    workers: Workers = None,
     as_json: Json = False,
 ) -> None:
     """Train the student from larger teachers. Run it again to resume."""
@@ -50,6 +51,7 @@ def distill(
         unlabelled=unlabelled,
         lessons_folder=lessons,
         device=device,
+        workers=workers,
     )
     if as_json:
         say_json({"run": str(output), "steps": done.step, **done.metrics})

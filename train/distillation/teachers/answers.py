@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol, TypeAlias
 
-from numpy.typing import NDArray
+import numpy as np
+import torch
+from torch import Tensor
 
+from sdk.preprocess import Crop
 from train.scenes import Scene
 
 GRID = 4
+
+Look: TypeAlias = Callable[[Sequence[Scene]], Sequence[Tensor]]
 
 
 class Answers(NamedTuple):
@@ -19,9 +24,9 @@ class Answers(NamedTuple):
     student's own crop.
     """
 
-    logits: NDArray[Any]
-    features: NDArray[Any]
-    cells: NDArray[Any]
+    logits: Tensor
+    features: Tensor
+    cells: Tensor
 
 
 class Teacher(Protocol):
@@ -32,4 +37,12 @@ class Teacher(Protocol):
     # The fingerprints of the groups that it is known to have learnt from.
     groups: Sequence[str]
 
-    def __call__(self, scenes: Sequence[Scene]) -> Answers: ...
+    @property
+    def look(self) -> Look:
+        """The CPU's share of the work, which worker processes do: a row for each scene."""
+
+    def answer(self, seen: Sequence[Tensor]) -> Answers: ...
+
+
+def crops_of(scenes: Sequence[Scene], *, crop: Crop) -> tuple[Tensor]:
+    return (torch.from_numpy(np.stack([scene.crop(crop) for scene in scenes])),)

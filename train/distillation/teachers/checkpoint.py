@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from sdk.errors import InputError
-from sdk.preprocess import model_input
 from train.checkpoint import Checkpoint
-from train.distillation.teachers.answers import GRID, Answers
+from train.distillation.teachers.answers import GRID, Answers, crops_of
 from train.models.factory import restore_model
 from train.recipes import LivenessRecipe
-from train.scenes import Scene
 
 # Full bilinear pooling has millions of features, far too many to keep for each view.
 _MOST_FEATURES = 2048
@@ -29,22 +27,20 @@ class CheckpointTeacher:
         checkpoint = Checkpoint.load(path)
         if not isinstance(checkpoint.recipe, LivenessRecipe):
             raise InputError(f"{path} does not judge liveness, so it cannot teach; leave it out.")
-        self._crop, self._device = checkpoint.recipe.crop, device
+        self.look, self._device = partial(crops_of, crop=checkpoint.recipe.crop), device
         self._model = restore_model(checkpoint).to(device)
         self._classifier = [m for m in self._model.modules() if isinstance(m, nn.Linear)][-1]
-        self.context = self._crop.context
+        self.context = checkpoint.recipe.context
         self.identity = weights_digest(self._model) + checkpoint.recipe.model_dump_json().encode()
         self.groups: Sequence[str] = checkpoint.data.get("groups", ())
 
     @torch.no_grad()
-    def __call__(self, scenes: Sequence[Scene]) -> Answers:
-        crops = np.concatenate([model_input(scene.crop(self._crop)) for scene in scenes])
+    def answer(self, seen: Sequence[Tensor]) -> Answers:
         read: list[Tensor] = []
         with self._classifier.register_forward_pre_hook(lambda _, inputs: read.extend(inputs)):
-            logits = self._model(torch.from_numpy(crops).to(self._device))
+            logits = self._model(nn.functional.pad(seen[0].to(self._device), (0, 1)))
         features = read[-1][:, :: -(-read[-1].shape[1] // _MOST_FEATURES)]
-        no_cells = np.empty((len(scenes), GRID**2, 0))
-        return Answers(logits[:, None].cpu().numpy(), features.cpu().numpy(), no_cells)
+        return Answers(logits[:, None], features, torch.empty(len(logits), GRID**2, 0))
 
 
 def weights_digest(model: nn.Module) -> bytes:

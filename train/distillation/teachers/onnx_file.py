@@ -10,8 +10,10 @@ from typing import Any
 import cv2
 import numpy as np
 import onnx
+import torch
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
+from torch import Tensor
 
 from sdk.backends.onnx import OnnxModel
 from sdk.box import Box
@@ -46,7 +48,14 @@ class OnnxTeacher:
         self.identity = hashlib.sha256(graph).digest() + described.encode()
         self._model = OnnxModel(graph)
 
-    def __call__(self, scenes: Sequence[Scene]) -> Answers:
+    def __reduce__(self) -> tuple[type[OnnxTeacher], tuple[OnnxSettings]]:
+        """A session cannot be sent to a worker process, so each opens its own."""
+        return OnnxTeacher, (self._settings,)
+
+    def answer(self, seen: Sequence[Tensor]) -> Answers:
+        return Answers(*seen)
+
+    def look(self, scenes: Sequence[Scene]) -> Answers:
         try:
             outputs = [self._model(self._input(scene)) for scene in scenes]
         except BackendError as error:
@@ -57,7 +66,8 @@ class OnnxTeacher:
             ) from error
         logits = [[self._live_logit(classes.ravel())] for classes, *_ in outputs]
         features: list[Any] = [read[0].ravel() if read else [] for _, *read in outputs]
-        return Answers(np.array(logits), np.array(features), np.empty((len(scenes), GRID**2, 0)))
+        no_cells = torch.empty(len(scenes), GRID**2, 0)
+        return Answers(torch.tensor(logits), torch.from_numpy(np.array(features)), no_cells)
 
     def _input(self, scene: Scene) -> NDArray[np.float32]:
         settings = self._settings
