@@ -15,6 +15,7 @@ from sdk import Box, InputError, LivenessDetector, LivenessError
 from sdk.dataset import read_dataset
 from tests.scenes import live_and_replayed
 from tests.tiny import tiny_recipe
+from train.distillation.blends import blend
 from train.distillation.lessons import Lessons, merge
 from train.distillation.run import distill
 from train.distillation.task import DistillationTask
@@ -23,7 +24,9 @@ from train.distillation.teachers.checkpoint import CheckpointTeacher
 from train.distillation.teachers.dino import DinoTeacher
 from train.distillation.teachers.onnx_file import OnnxTeacher
 from train.distillation.teaching import DinoSettings, OnnxSettings, Teaching, load_settings
+from train.distillation.views import Views
 from train.export import export
+from train.pictures import Shelf
 from train.run import train
 from train.scenes import Scene
 
@@ -181,7 +184,8 @@ def test_unlabelled_frames_are_learnt_from_and_recorded_as_seen(dino, tiny_datas
 def test_answers_are_reused_only_for_the_same_views(dino, tiny_dataset, tmp_path, monkeypatch):
     def run(name, data=tiny_dataset, **changes):
         taught = settings(dino, steps=4, **{"views": 32, **changes})
-        return distill(*taught, data, tmp_path / name, lessons_folder=tmp_path / "lessons")
+        kept_in = tmp_path / "lessons"
+        return distill(*taught, data, tmp_path / name, lessons_folder=kept_in, device="cpu")
 
     whole = run("whole")
     monkeypatch.setattr(DinoTeacher, "answer", lambda *_: 1 / 0)
@@ -221,9 +225,33 @@ def test_workers_teach_the_same_student(dino, tiny_dataset, tmp_path):
     described = {"model": channel_means(tmp_path / "means.onnx", np.eye(3) / 50), **DESCRIPTION}
     taught = settings(dino, described, steps=3, views=500, hard_views=8, blended_views=16)
 
-    alone, helped = (distill(*taught, tiny_dataset, tmp_path / f"{n}", workers=n) for n in (0, 2))
+    alone, helped = (
+        distill(*taught, tiny_dataset, tmp_path / f"{n}", workers=n, device="cpu") for n in (0, 2)
+    )
 
     assert all(torch.equal(value, alone.weights[name]) for name, value in helped.weights.items())
+
+
+def test_blends_have_no_label_and_leave_the_other_views_as_they_were(tiny_dataset):
+    pictures = Shelf().pictures(read_dataset(tiny_dataset), frames_per_video=1)
+    plain, blended = (
+        Views(*settings("fake", views=16, hard_views=4, blended_views=n), pictures, [], context=4)
+        for n in (0, 40)
+    )
+
+    assert np.isnan(blended.labels).tolist() == [False] * 20 + [True] * 40
+    assert all(np.array_equal(plain.scene(i).bgr, blended.scene(i).bgr) for i in range(20))
+    assert len({blended.scene(index).bgr.tobytes() for index in range(60)}) == 60
+
+
+def test_a_blend_is_mostly_its_own_face_and_often_anothers_surroundings():
+    own = Scene(np.zeros((120, 120, 3), np.uint8), Box(40, 40, 30, 40))
+    other = Scene(np.full((77, 77, 3), 200, np.uint8), Box(0, 0, 20, 20))
+
+    blends = np.array([blend(own, other, np.random.default_rng(n)).bgr for n in range(100)])
+
+    assert blends[:, 45:75, 45:65].max() <= 100
+    assert np.mean(blends[:, :10, :10] > 150) > 0.1
 
 
 def test_an_onnx_teacher_can_be_sent_to_a_spawned_worker(tmp_path):
