@@ -35,8 +35,12 @@ def same_weights(one, other):
     return all(torch.equal(value, other.weights[name]) for name, value in one.weights.items())
 
 
-def test_an_interrupted_run_resumes_to_the_same_weights(tiny_dataset, tmp_path, monkeypatch):
-    whole = run.train(short_recipe(), tiny_dataset, tmp_path / "whole", device="cpu")
+@pytest.mark.parametrize("optimiser", ["adamw", "muon"])
+def test_an_interrupted_run_resumes_to_the_same_weights(
+    optimiser, tiny_dataset, tmp_path, monkeypatch
+):
+    recipe = short_recipe(optimiser=optimiser)
+    whole = run.train(recipe, tiny_dataset, tmp_path / "whole", device="cpu")
     real_batch, calls = LivenessTask.batch, iter(range(99))
 
     def interrupting_batch(task, rng):
@@ -46,11 +50,12 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tiny_dataset, tmp_path, 
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(LivenessTask, "batch", interrupting_batch)
-        run.train(short_recipe(), tiny_dataset, tmp_path / "cut", device="cpu")
+        run.train(recipe, tiny_dataset, tmp_path / "cut", device="cpu")
     assert Checkpoint.load(tmp_path / "cut").step == 2
 
-    resumed = run.train(short_recipe(), tiny_dataset, tmp_path / "cut", device="cpu", workers=1)
-    reseeded = run.train(short_recipe(seed=1), tiny_dataset, tmp_path / "other", device="cpu")
+    resumed = run.train(recipe, tiny_dataset, tmp_path / "cut", device="cpu", workers=1)
+    other = short_recipe(optimiser=optimiser, seed=1)
+    reseeded = run.train(other, tiny_dataset, tmp_path / "other", device="cpu")
 
     assert same_weights(resumed, whole)
     assert not same_weights(reseeded, whole)
@@ -131,6 +136,28 @@ def test_mc_fbc_follows_the_papers_schedule(changes, step, trunk_rate, head_rate
     trunk, head = optimiser.param_groups
     assert (trunk["lr"], head["lr"]) == pytest.approx((trunk_rate, head_rate))
     assert (head["momentum"], head["weight_decay"]) == (0.9, 5e-4)
+
+
+def test_muon_evens_out_a_filters_step_and_leaves_the_rest_to_adamw():
+    torch.manual_seed(0)
+    recipe = load_recipe(
+        "student", {"optimiser": "muon", "schedule": "constant", "weight_decay": 0}
+    )
+    model = torch.nn.ModuleDict({"trunk": torch.nn.Conv2d(8, 4, 3)})
+    layer = model.to(memory_format=torch.channels_last).trunk
+    optimiser, rate = build_optimiser(model, recipe), 0.0005
+    weight, bias = layer.weight.detach().clone(), layer.bias.detach().clone()
+    gradient = torch.randn_like(weight) * torch.tensor([1, 2, 5, 20]).view(4, 1, 1, 1)
+    layer.weight.grad, layer.bias.grad = gradient.clone(), torch.ones(4)
+
+    set_rates(optimiser, recipe, 0)
+    optimiser.step()
+
+    left, _, right = torch.linalg.svd(gradient.flatten(1), full_matrices=False)
+    # Five Newton-Schulz rounds bring the singular values only near to 1.
+    moved = left.T @ (weight - layer.weight).flatten(1) @ right.T / (0.2 * 72**0.5 * rate)
+    torch.testing.assert_close(moved, torch.eye(4), atol=0.35, rtol=0)
+    torch.testing.assert_close(bias - layer.bias, torch.full((4,), rate))
 
 
 def test_settings_are_read_from_the_command_line():

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from train.muon import MuonWithAdamW
 from train.recipes import Recipe
 
 _WARM_UP_SHARE = 0.04
@@ -27,6 +28,8 @@ def build_optimiser(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
         groups.setdefault((in_trunk, decays), settings)["params"].append(parameter)
     if recipe.optimiser == "sgd":
         return torch.optim.SGD(list(groups.values()), momentum=_MOMENTUM)
+    if recipe.optimiser == "muon":
+        return MuonWithAdamW(list(groups.values()))
     kind = torch.optim.AdamW if recipe.optimiser == "adamw" else torch.optim.Adam
     return kind(list(groups.values()), fused=True)
 

@@ -40,7 +40,7 @@ class _Recipe(Settings):
     # When not 0, this sets `steps`, and `checkpoint_every` to one epoch.
     epochs: int = Field(default=0, ge=0)
     batch_size: int = Field(default=48, ge=2, le=4096)
-    optimiser: Literal["adamw", "adam", "sgd"] = "adamw"
+    optimiser: Literal["adamw", "adam", "sgd", "muon"] = "adamw"
     schedule: Literal["cosine", "thirds", "constant"] = "cosine"
     learning_rate: float = Field(default=1e-3, gt=0)
     trunk_rate_factor: float = Field(default=1.0, ge=0)
