@@ -18,6 +18,7 @@ from tests.tiny import tiny_recipe
 from train.distillation.blends import blend
 from train.distillation.lessons import Lessons, merge
 from train.distillation.run import distill
+from train.distillation.styles import mix_styles
 from train.distillation.task import DistillationTask
 from train.distillation.teachers.answers import GRID, Answers
 from train.distillation.teachers.checkpoint import CheckpointTeacher
@@ -230,6 +231,44 @@ def test_workers_teach_the_same_student(dino, tiny_dataset, tmp_path):
     )
 
     assert all(torch.equal(value, alone.weights[name]) for name, value in helped.weights.items())
+
+
+def test_an_interrupted_student_resumes_to_the_same_weights(
+    dino, tiny_dataset, tmp_path, monkeypatch
+):
+    shared = {"steps": 8, "checkpoint_every": 2, "views": 32, "optimiser": "muon"}
+    taught = settings(dino, **shared, style_mixing=0.7)
+    whole = distill(*taught, tiny_dataset, tmp_path / "whole", device="cpu")
+    real_batch, calls = DistillationTask.batch, iter(range(99))
+
+    def interrupting_batch(task, rng):
+        if next(calls) == 3:
+            raise KeyboardInterrupt
+        return real_batch(task, rng)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(DistillationTask, "batch", interrupting_batch)
+        distill(*taught, tiny_dataset, tmp_path / "cut", device="cpu")
+
+    resumed = distill(*taught, tiny_dataset, tmp_path / "cut", device="cpu")
+    unmixed = distill(*settings(dino, **shared), tiny_dataset, tmp_path / "unmixed", device="cpu")
+
+    torch.testing.assert_close(resumed.weights, whole.weights, atol=0, rtol=0)
+    assert unmixed.metrics["loss"] != whole.metrics["loss"]
+
+
+def test_style_mixing_moves_a_scenes_levels_but_keeps_its_pattern():
+    torch.manual_seed(0)
+    stage, pattern = torch.nn.Identity(), torch.randn(1, 1, 6, 6)
+    pattern = (pattern - pattern.mean()) / pattern.std()
+    features = torch.cat([pattern, 10 - 3 * pattern])
+
+    mixed = torch.stack([mix_styles(stage, (), features, most=0.7)[0] for _ in range(100)])
+
+    shares = mixed.mean((1, 2, 3), keepdim=True) / 10
+    torch.testing.assert_close(mixed, 10 * shares + (1 + 2 * shares) * pattern, atol=1e-4, rtol=0)
+    assert 0.6 < shares.max() <= 0.7 and 30 < (shares < 1e-6).sum() < 70
+    assert mix_styles(stage.eval(), (), features, most=0.7) is features
 
 
 def test_blends_have_no_label_and_leave_the_other_views_as_they_were(tiny_dataset):

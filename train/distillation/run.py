@@ -78,7 +78,7 @@ def distill(
         lessons = merge(crops, torch.from_numpy(views.labels), answers, teaching.teachers)
         del answers, teachers
         torch.manual_seed(recipe.seed)
-        pupil = Pupil(recipe, lessons)
+        pupil = Pupil(recipe, teaching, lessons)
         task = DistillationTask(recipe, teaching, lessons, dev_pictures, own_device)
         if not start.step:
             torch.manual_seed(recipe.seed)

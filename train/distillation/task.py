@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from numpy.random import Generator
@@ -12,6 +13,7 @@ from torch.nn import functional
 
 from train.distillation.lessons import Lessons
 from train.distillation.retouching import Retouching
+from train.distillation.styles import mix_styles
 from train.distillation.teachers.answers import GRID
 from train.distillation.teaching import Teaching
 from train.losses import focal_loss
@@ -22,6 +24,7 @@ from train.scoring import dev_metrics
 from train.task import Batch
 
 _HINT_WIDTH = 384
+_RESTYLED_STAGES = slice(1, 3)
 
 Outputs = tuple[Tensor, Tensor, Tensor]
 
@@ -29,8 +32,11 @@ Outputs = tuple[Tensor, Tensor, Tensor]
 class Pupil(Student):
     """The student, with heads that predict the teachers' features. Only training runs them."""
 
-    def __init__(self, recipe: StudentRecipe, lessons: Lessons) -> None:
+    def __init__(self, recipe: StudentRecipe, teaching: Teaching, lessons: Lessons) -> None:
         super().__init__(recipe, pretrained=False)
+        if teaching.style_mixing:
+            for stage in list(self.trunk.layers)[_RESTYLED_STAGES]:
+                stage.register_forward_hook(partial(mix_styles, most=teaching.style_mixing))
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Initializing zero-element tensors")
             self.hints = nn.ModuleDict(
@@ -68,6 +74,8 @@ class DistillationTask:
     def batch(self, rng: Generator) -> Batch:
         lessons, size, device = self._lessons, self._recipe.batch_size, self._generator.device
         generator = self._generator.manual_seed(int(rng.integers(2**63)))
+        # Style mixing draws from the default generator, and a resumed run must draw the same.
+        torch.manual_seed(int(rng.integers(2**63)))
         drawn = torch.randint(len(lessons.labels), (size,), generator=generator, device=device)
         drawn = drawn.to(lessons.labels.device)
         columns = lessons.crops, lessons.labels, lessons.logits, lessons.features, lessons.cells

@@ -73,6 +73,7 @@ class Teaching(Settings):
     logit_weight: Weight = 0.1
     feature_weight: Weight = 2.0
     retouch: bool = False
+    style_mixing: Share = 0.0
 
     def credits(self) -> dict[str, Any]:
         teachers = [each.model_dump(mode="json") | {"model": each.name} for each in self.teachers]
