@@ -24,6 +24,14 @@ WHOLE_STUDENTS = {
     "plain": {**WHOLE, "steps": 4500, "retouch": False, "logit_weight": 0.1},
     "retouched": {**WHOLE, "steps": 5000},
 }
+# Led by the teachers' features, the pruned student can learn for long without learning rooms.
+LONG = {"optimiser": "muon", "trunk_rate_factor": 0.3, "logit_weight": 0.03, "label_weight": 0.1}
+LONG |= {"views": 32768, "hard_views": 40960, "blended_views": 40960}
+LONG |= {"head_only_share": 0.01, "head_only_rate": 0.002, "checkpoint_every": 2000}
+LONG_STUDENTS = {
+    "long": {**LONG, "steps": 13000},
+    "restyled": {**LONG, "steps": 13000, "seed": 1, "style_mixing": 0.7},
+}
 FINDER_WIDTHS = [16, 16, 16, 48, 32, 96, 128, 128, 128, 0, 160]
 FINDER_TERMS = "Mixed: most webcam sets and LFW state no licence; see docs/model-card.md"
 
@@ -71,7 +79,7 @@ def distil(listing: Path, students: Mapping[str, Mapping[str, object]]) -> list[
 
 
 def train_student(listing: Path) -> Path:
-    whole, pruned, narrow = (listing.with_name(name) for name in ("whole", "pruned", "narrow"))
+    whole, pruned, narrow, last = map(listing.with_name, ("whole", "pruned", "narrow", "student"))
     average_runs(distil(listing, WHOLE_STUDENTS), listing, whole)
     recipe, _ = load_settings(str(RECIPE), {})
     # Pruned once, with no training to speak of, to give the next student a start to go back to.
@@ -80,7 +88,9 @@ def train_student(listing: Path) -> Path:
     fas_edge("train", listing, *options(settings), "-o", pruned)
     students = distil(listing, {"recovered": {"start_from": pruned}})
     average_runs(students, listing, narrow, start_share=0.5)
-    return narrow
+    continued = {name: {**own, "start_from": narrow} for name, own in LONG_STUDENTS.items()}
+    average_runs(distil(listing, continued), listing, last)
+    return last
 
 
 def main(data: Path, models: Path, runs: Path, *, keep_finder: bool) -> None:
