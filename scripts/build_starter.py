@@ -106,7 +106,7 @@ def main(data: Path, models: Path, runs: Path, *, keep_finder: bool) -> None:
     fas_edge("train", listing, "--recipe", "int8", "--from", student / "model.fas", "-o", tuned)
     fas_edge("export", tuned)
     fas_edge("quantize", tuned / "model.fas", listing)
-    # Strict, since attacks on other cameras score higher than the few in dev.
+    # Strict, since dev has too few attack cameras to vouch for a lower threshold.
     rule = ("--where", "framing=scene", "--max-bpcer", "7%", "--empirical")
     fas_edge("calibrate", tuned / "model.int8.fas", listing, *rule, "--output", STARTER)
 
